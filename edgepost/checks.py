@@ -1,0 +1,45 @@
+"""Checks of the numbers that users pass in."""
+
+from __future__ import annotations
+
+from numbers import Integral, Real
+from typing import Any
+
+from edgepost.errors import OptionError
+from edgepost.types import Size
+
+MAX_SIDE = 32768
+
+
+def whole_number(name: str, value: Any, lowest: int, highest: int | None = None) -> int:
+    """Returns `value` as an int, or says why it is not one within the bounds."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if whole and lowest <= value and (highest is None or value <= highest):
+        return int(value)
+    bounds = f"{lowest} or more" if highest is None else f"{lowest} to {highest}"
+    raise OptionError(f"{name} is {value!r}; expected a whole number, {bounds}.")
+
+
+def fraction(name: str, value: Any) -> float:
+    """Returns `value` as a float, or says why it is not one from 0 to 1."""
+    if isinstance(value, Real) and 0 <= float(value) <= 1:
+        return float(value)
+    raise OptionError(f"{name} is {value!r}; expected a number from 0 to 1.")
+
+
+def size(name: str, value: Any) -> Size:
+    """Returns `value` as (height, width), or says why it is not such a pair."""
+    try:
+        height, width = value
+    except (TypeError, ValueError):
+        raise OptionError(f"{name} is {value!r}; expected (height, width).") from None
+    return (
+        whole_number(f"The height of {name}", height, 1, MAX_SIDE),
+        whole_number(f"The width of {name}", width, 1, MAX_SIDE),
+    )
+
+
+def choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    """Refuses a `value` that is not among `choices`."""
+    if value not in choices:
+        raise OptionError(f"{name} is {value!r}; expected one of {', '.join(choices)}.")

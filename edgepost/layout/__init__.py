@@ -1,0 +1,1 @@
+"""What a model's output tensors mean. Nothing here knows of a backend."""

@@ -1,0 +1,220 @@
+"""YOLOv5 and YOLOv7 heads: a tensor per level, a block of channels per anchor.
+
+Each block is x, y, width, height, objectness, then one score per class.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Sequence
+
+import numpy as np
+
+from edgepost.errors import LayoutError
+from edgepost.layout.activation import holds_logits, range_excludes_logits
+from edgepost.layout.addressing import locate
+from edgepost.layout.evidence import Evidence
+from edgepost.layout.grids import Heads, find_heads
+from edgepost.layout.matching import host_array, match
+from edgepost.layout.model import Anchors, Field, Layout, Level, anchor_pairs
+from edgepost.layout.names import default_names, fitting_names
+from edgepost.layout.plan import probabilities
+from edgepost.layout.tensors import TensorSpec, describe
+from edgepost.types import Array
+
+_P6_ANCHORS = (
+    (19, 27, 44, 40, 38, 94),
+    (96, 68, 86, 152, 180, 137),
+    (140, 301, 303, 264, 238, 542),
+    (436, 615, 739, 380, 925, 792),
+)
+DEFAULT_ANCHORS: dict[tuple[str, tuple[int, ...]], Sequence[Sequence[int]]] = {
+    ("yolov5", (8, 16, 32)): (
+        (10, 13, 16, 30, 33, 23),
+        (30, 61, 62, 45, 59, 119),
+        (116, 90, 156, 198, 373, 326),
+    ),
+    ("yolov7", (8, 16, 32)): (
+        (12, 16, 19, 36, 40, 28),
+        (36, 75, 76, 55, 72, 146),
+        (142, 110, 192, 243, 459, 401),
+    ),
+    ("yolov5", (8, 16, 32, 64)): _P6_ANCHORS,
+    ("yolov7", (8, 16, 32, 64)): _P6_ANCHORS,
+}
+
+_USUAL_ANCHOR_COUNT = 3
+_CHANNELS_BEFORE_CLASSES = 5
+_FEWEST_CELLS_TO_COMPARE = 32
+
+
+def recognise(evidence: Evidence) -> Layout | None:
+    """Proposes a layout from the shapes, then lets the sample settle and test it."""
+    given = None if evidence.anchors is None else [*map(anchor_pairs, evidence.anchors)]
+    if given is not None and len(given) != len(evidence.specs):
+        raise LayoutError(
+            f"anchors has {len(given)} level(s), but there are {len(evidence.specs)} "
+            "tensors. Give one list of pairs per level, finest grid first."
+        )
+    same_channels = len({len(anchors) for anchors in given or []}) <= 1
+    readings = [
+        heads
+        for heads in find_heads(evidence.specs, evidence.input_size, same_channels)
+        if _class_count(heads, given)
+    ]
+    if not readings:
+        return None
+    if len(readings) > 1:
+        orders = " or ".join(str(heads.specs[0].axes) for heads in readings)
+        raise LayoutError(
+            f"{describe(evidence.specs)} can be read as {orders}. Set axes= in the "
+            "specs to say which."
+        )
+    layout = _propose(readings[0], given, evidence)
+    samples = _read_sample(layout, evidence)
+    layout = _with_activations(layout, samples, evidence.logits)
+    if samples:
+        _check_anchor_blocks(layout, samples)
+    return layout
+
+
+def _by_stride(heads: Heads) -> list[int]:
+    return sorted(range(len(heads.specs)), key=heads.strides.__getitem__)
+
+
+def _class_count(heads: Heads, given: Sequence[Anchors] | None) -> int:
+    """Returns the class count that all levels agree on, or 0."""
+    widths = set()
+    for rank, index in enumerate(_by_stride(heads)):
+        spec = heads.specs[index]
+        anchors = len(given[rank]) if given else _USUAL_ANCHOR_COUNT
+        if spec.extent("a") not in (None, anchors):
+            return 0
+        widths.add((spec.extent("c") or 0) / (1 if spec.extent("a") else anchors))
+    width = widths.pop()
+    if widths or not width.is_integer():
+        return 0
+    return max(int(width) - _CHANNELS_BEFORE_CLASSES, 0)
+
+
+def _propose(
+    heads: Heads, given: Sequence[Anchors] | None, evidence: Evidence
+) -> Layout:
+    family = evidence.family or "yolov5"
+    strides = tuple(sorted(heads.strides))
+    anchors = given or DEFAULT_ANCHORS.get((family, strides))
+    if anchors is None:
+        raise LayoutError(
+            f"There are no default anchors for strides {list(strides)}. Pass the "
+            "model's own as anchors= or --anchors."
+        )
+    count = _class_count(heads, given)
+    levels = []
+    for index, pairs in zip(_by_stride(heads), anchors):
+        step = 0 if heads.specs[index].extent("a") else _CHANNELS_BEFORE_CLASSES + count
+        levels.append(
+            Level(
+                heads.strides[index],
+                anchor_pairs(pairs),
+                box=Field(index, 0, 4, step),
+                objectness=Field(index, 4, 1, step),
+                classes=Field(index, _CHANNELS_BEFORE_CLASSES, count, step),
+            )
+        )
+    names = evidence.names
+    return Layout(
+        family,
+        heads.specs,
+        heads.input_size,
+        tuple(levels),
+        default_names(count) if names is None else fitting_names(names, count),
+        anchors_assumed=given is None,
+    )
+
+
+def _read_sample(layout: Layout, evidence: Evidence) -> list[dict[str, Array]]:
+    """Returns each level's raw fields as (anchor, cell, channel)."""
+    if evidence.sample is None:
+        return []
+    arrays = [host_array(output) for output in evidence.sample]
+    _, size = match(layout, tuple((a.shape, a.dtype) for a in arrays), None)
+    return [
+        {
+            role: locate(
+                layout.tensors[field.tensor], field, len(lv.anchors), lv.grid(size)
+            ).read(arrays[field.tensor])
+            for role, field in lv.fields.items()
+        }
+        for lv in layout.levels
+    ]
+
+
+def _with_activations(
+    layout: Layout, samples: Sequence[dict[str, Array]], stated: bool | None
+) -> Layout:
+    specs = [layout.tensors[level.box.tensor] for level in layout.levels]
+    seen = [
+        holds_logits(spec, [sample["objectness"], sample["classes"]])
+        for spec, sample in zip(specs, samples)
+    ]
+    score_logits = _scores_are_logits(specs, seen, stated)
+    box_logits = score_logits or any(
+        holds_logits(spec, [sample["box"]]) for spec, sample in zip(specs, samples)
+    )
+    box, score = ("sigmoid" if x else "none" for x in (box_logits, score_logits))
+    levels = tuple(
+        replace(
+            level,
+            box=replace(level.box, activation=box),
+            objectness=replace(level.objectness, activation=score),
+            classes=replace(level.classes, activation=score),
+        )
+        for level in layout.levels
+    )
+    return replace(layout, levels=levels)
+
+
+def _scores_are_logits(
+    specs: Sequence[TensorSpec], seen: Sequence[bool | None], stated: bool | None
+) -> bool:
+    narrow = [spec for spec in specs if range_excludes_logits(spec)]
+    if stated:
+        return True
+    if any(seen) and (stated is False or narrow):
+        reason = f"{narrow[0]} is too narrow for logits" if narrow else "logits=False"
+        raise LayoutError(
+            f"The scores in {specs[seen.index(True)]} lie outside 0..1, yet {reason}. "
+            "Check the scales and zero points; pass logits=True if they are right."
+        )
+    if any(seen):
+        return True
+    if stated is False or narrow or False in seen:
+        return False
+    if all(spec.quantized for spec in specs):
+        return True
+    raise LayoutError(
+        f"Nothing shows whether {describe(specs)} hold logits or probabilities. Pass "
+        "the outputs for any picture as sample=, or say logits=True or logits=False."
+    )
+
+
+def _check_anchor_blocks(layout: Layout, samples: Sequence[dict[str, Array]]) -> None:
+    """Refuses other heads whose channel count happens to divide by the anchors.
+
+    All anchors of a level see the same picture, so their centres and objectness are
+    spread alike. In a wrong split, one block's centres are another's class scores.
+    """
+    for level, sample in zip(layout.levels, samples):
+        spec = layout.tensors[level.box.tensor]
+        if sample["box"].shape[1] < _FEWEST_CELLS_TO_COMPARE:
+            continue
+        values = np.nan_to_num(spec.dequantize(sample["box"][..., :2]))
+        centres = probabilities(values, level.box.activation == "sigmoid")
+        low, high = np.percentile(centres, [25, 75], axis=1)
+        if (low.max(axis=0) - high.min(axis=0)).max() > 0.25:
+            raise LayoutError(
+                f"The data in {spec} does not look like {len(level.anchors)} anchors "
+                f"with {len(layout.names)} classes. If the model has another number "
+                "of anchors, pass them as anchors= or --anchors; anchor-free heads "
+                "are not supported."
+            )

@@ -1,0 +1,92 @@
+"""Class names: the defaults, and the label files that users bring."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any, Iterable, Mapping, Union
+
+import yaml
+
+from edgepost.errors import InputError, LayoutError
+from edgepost.files import PACKAGE, read_text
+from edgepost.types import PathLike
+
+Names = Union[Iterable[str], Mapping[int, str], PathLike]
+
+_NUMBERED_LINE = re.compile(r"(\d{1,9})(?:\s*[:,.]\s*|\s+)(\S.*)")
+
+
+def default_names(count: int) -> tuple[str, ...]:
+    """Returns COCO's names for 80 classes, and numbered ones otherwise."""
+    if count == 80:
+        return load_names(PACKAGE / "layout" / "coco.txt")
+    return tuple(f"class{index}" for index in range(count))
+
+
+def fitting_names(names: Names, count: int) -> tuple[str, ...]:
+    """Returns exactly `count` names from a list, an id-to-name mapping or a file."""
+    if isinstance(names, (str, os.PathLike)):
+        origin, listed = str(names), load_names(Path(names))
+    else:
+        origin, listed = "names", listed_names(names, "names")
+    if len(listed) != count:
+        raise LayoutError(
+            f"{origin} holds {len(listed)} class name(s), but the model has {count} "
+            "classes. Give the names that it was trained with, one per class, with no "
+            "heading and no background class."
+        )
+    return listed
+
+
+def load_names(path: Path) -> tuple[str, ...]:
+    """Reads a name per line, or the `names` of a YAML or JSON file."""
+    text = read_text(path)
+    suffix = path.suffix.lower()
+    if suffix not in (".yaml", ".yml", ".json"):
+        return listed_names(_parse_lines(text), str(path))
+    try:
+        # BaseLoader keeps classes such as "no" and "007" as they were typed.
+        parsed = (
+            json.loads(text) if suffix == ".json" else yaml.load(text, yaml.BaseLoader)
+        )
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
+        raise InputError(f"{path} is not valid {suffix[1:].upper()}: {error}") from None
+    if isinstance(parsed, dict):
+        parsed = parsed.get("names", parsed)
+    return listed_names(parsed, str(path))
+
+
+def listed_names(names: Any, origin: str) -> tuple[str, ...]:
+    """Puts a list or an id-to-name mapping in class order."""
+    if isinstance(names, Mapping):
+        by_id = {str(key).strip(): name for key, name in names.items()}
+        for index in range(len(names)):
+            if str(index) not in by_id:
+                raise InputError(
+                    f"{origin} has no name for class {index}. Expected a list of "
+                    "names, or names numbered from 0 without gaps."
+                )
+        names = [by_id[str(index)] for index in range(len(names))]
+    if isinstance(names, (str, set)) or not isinstance(names, Iterable):
+        raise InputError(f"{origin} holds no list of class names.")
+    listed = list(names)
+    for index, name in enumerate(listed):
+        if not isinstance(name, (str, int)) or not str(name).strip():
+            raise InputError(f"{origin} has no plain text as name of class {index}.")
+        if re.search(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]", str(name).strip()):
+            raise InputError(
+                f"{origin} has control characters in the name of class {index}. "
+                "Save it as plain UTF-8 text."
+            )
+    return tuple(str(name).strip() for name in listed)
+
+
+def _parse_lines(text: str) -> list[str]:
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    numbered = [match for match in map(_NUMBERED_LINE.fullmatch, lines) if match]
+    if [int(match[1]) for match in numbered] == list(range(len(lines))):
+        return [match[2] for match in numbered]
+    return lines

@@ -1,0 +1,51 @@
+"""The options that decide which detections are returned."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Iterable, Sequence
+
+from edgepost import checks
+from edgepost.errors import OptionError
+
+MAX_CANDIDATES = 30_000
+NMS_MODES = ("exact", "fast")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checked options; `Postprocessor` says what each means."""
+
+    conf: float = 0.25
+    iou: float = 0.45
+    max_det: int = 300
+    classes: Iterable[int | str] | int | str | None = None
+    agnostic: bool = False
+    multi_label: bool = False
+    nms: str = "exact"
+
+    def __post_init__(self) -> None:
+        checks.choice("nms", self.nms, NMS_MODES)
+        max_det = checks.whole_number("max_det", self.max_det, 1)
+        object.__setattr__(self, "max_det", min(max_det, MAX_CANDIDATES))
+        object.__setattr__(self, "conf", checks.fraction("conf", self.conf))
+        object.__setattr__(self, "iou", checks.fraction("iou", self.iou))
+        if isinstance(self.classes, Iterable) and not isinstance(self.classes, str):
+            object.__setattr__(self, "classes", tuple(self.classes))
+
+    def wanted_classes(self, names: Sequence[str]) -> list[bool]:
+        """Tells for each class whether `classes` lets it through."""
+        if self.classes is None:
+            return [True] * len(names)
+        asked: Any = self.classes if isinstance(self.classes, tuple) else [self.classes]
+        for item in asked:
+            known = range(len(names)) if isinstance(item, Integral) else names
+            if item not in known or isinstance(item, bool):
+                shown = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
+                raise OptionError(
+                    f"classes holds {item!r}; expected a number from 0 to "
+                    f"{len(names) - 1} or one of the model's names ({shown})."
+                )
+        chosen = set(asked)
+        return [index in chosen or name in chosen for index, name in enumerate(names)]

@@ -1,0 +1,95 @@
+"""Layouts as plain data: YAML files, and the `layout` key of a recording."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from edgepost.errors import EdgepostError, InputError
+from edgepost.files import accessing, read_text
+from edgepost.layout.model import Field, Layout, Level
+from edgepost.layout.names import listed_names
+from edgepost.layout.tensors import Packing, TensorSpec
+from edgepost.types import PathLike
+
+FORMAT_VERSION = 1
+
+
+def save_layout(layout: Layout, path: PathLike) -> None:
+    """Writes a layout as YAML."""
+    text = yaml.safe_dump(
+        layout_to_data(layout),
+        sort_keys=False,
+        default_flow_style=None,
+        allow_unicode=True,
+    )
+    with accessing("write", Path(path)):
+        Path(path).write_text(text, encoding="utf-8")
+
+
+def load_layout(path: PathLike) -> Layout:
+    """Reads a layout from YAML."""
+    try:
+        data = yaml.load(read_text(Path(path)), _LayoutLoader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    return layout_from_data(data, str(path))
+
+
+def layout_to_data(layout: Layout) -> Any:
+    """Returns the layout as dicts, lists, numbers and text."""
+    return json.loads(json.dumps({"version": FORMAT_VERSION, **asdict(layout)}))
+
+
+def layout_from_data(data: Any, origin: str) -> Layout:
+    """Builds a layout from plain data; `origin` names it in messages."""
+    if not isinstance(data, dict) or "version" not in data:
+        raise InputError(
+            f"{origin} is not a layout: it has no version. edgepost.save_layout() "
+            "writes one to start from."
+        )
+    if data["version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{origin} is a layout of version {data['version']!r}, and this release "
+            f"reads version {FORMAT_VERSION}. Upgrade edgepost."
+        )
+    try:
+        built = {
+            "tensors": tuple(_tensor(**tensor) for tensor in data["tensors"]),
+            "levels": tuple(_level(**level) for level in data["levels"]),
+            "names": listed_names(data["names"], "names"),
+        }
+        return Layout(**{k: v for k, v in {**data, **built}.items() if k != "version"})
+    except KeyError as error:
+        raise InputError(f"The layout in {origin} has no {error} key.") from None
+    except (TypeError, EdgepostError) as error:
+        raise InputError(f"The layout in {origin} is not valid: {error}") from None
+
+
+def _tensor(packing: Any = None, **spec: Any) -> TensorSpec:
+    return TensorSpec(**spec, packing=packing and Packing(**packing))
+
+
+def _level(stride: int, anchors: Any, **fields: Any) -> Level:
+    return Level(stride, anchors, **{k: Field(**v) for k, v in fields.items()})
+
+
+class _LayoutLoader(yaml.SafeLoader):
+    """Keeps names as typed, and refuses a key given twice instead of losing one."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, value in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+            if key.value == "names" and isinstance(value, yaml.SequenceNode):
+                for name in value.value:
+                    name.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)

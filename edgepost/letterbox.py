@@ -1,0 +1,72 @@
+"""Fits a picture into a network's input, and maps results back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from edgepost.detections import Detections
+from edgepost.types import Array, Size
+
+PADDING_GREY = 114
+
+
+@dataclass(frozen=True)
+class Letterbox:
+    """One picture's place in the input: input pixel = picture pixel * gain + pad."""
+
+    picture_size: Size
+    input_size: Size
+    gain: float
+    pad_left: float
+    pad_top: float
+
+    @classmethod
+    def fit(cls, picture_size: Size, input_size: Size, multiple: int = 0) -> Letterbox:
+        """Scales and centres a picture, as Ultralytics does.
+
+        Args:
+            picture_size: Height and width of the picture.
+            input_size: Height and width of the input.
+            multiple: If given, the input shrinks to the smallest multiple of this
+                that holds the scaled picture.
+        """
+        gain = min(input_size[0] / picture_size[0], input_size[1] / picture_size[1])
+        height, width = _scaled(picture_size, gain)
+        if multiple:
+            input_size = (height + -height % multiple, width + -width % multiple)
+        pad_top, pad_left = (input_size[0] - height) // 2, (input_size[1] - width) // 2
+        return cls(picture_size, input_size, gain, pad_left, pad_top)
+
+    def apply(self, picture: Array) -> Array:
+        """Returns the scaled and padded picture."""
+        height, width = _scaled(self.picture_size, self.gain)
+        if (height, width) != self.picture_size:
+            picture = cv2.resize(picture, (width, height))
+        top, left = int(self.pad_top), int(self.pad_left)
+        bottom = self.input_size[0] - height - top
+        right = self.input_size[1] - width - left
+        grey = (PADDING_GREY,) * 3
+        return cv2.copyMakeBorder(
+            picture, top, bottom, left, right, cv2.BORDER_CONSTANT, value=grey
+        )
+
+    def restore(self, found: Detections) -> Detections:
+        """Maps detections from input pixels to picture pixels, clipped."""
+        pad, limit = self._corner_bounds
+        xyxy = (found.xyxy - pad) / np.float32(self.gain)
+        return replace(found, xyxy=np.minimum(np.maximum(xyxy, 0), limit))
+
+    @cached_property
+    def _corner_bounds(self) -> Array:
+        height, width = self.picture_size
+        return np.array(
+            [[self.pad_left, self.pad_top] * 2, [width, height] * 2], np.float32
+        )
+
+
+def _scaled(size: Size, gain: float) -> Size:
+    return max(1, round(size[0] * gain)), max(1, round(size[1] * gain))

@@ -1,0 +1,11 @@
+"""Type aliases that every layer shares."""
+
+import os
+from typing import Any, Tuple, Union
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = Tuple[int, ...]
+Size = Tuple[int, int]  # (height, width)
+PathLike = Union[str, "os.PathLike[str]"]
