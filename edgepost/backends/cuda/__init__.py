@@ -1,0 +1,1 @@
+"""The GPU backend: one kernel launch from raw heads to final boxes."""

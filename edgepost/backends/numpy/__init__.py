@@ -1,0 +1,1 @@
+"""The CPU backend: gates on raw codes, and decodes only the survivors."""
