@@ -67,6 +67,7 @@ class Plan:
 
     options: Options
     levels: tuple[LevelPlan, ...]
+    tensor_count: int
     cell_count: int
     class_count: int
     wanted: Array
@@ -95,7 +96,14 @@ def compile_plan(layout: Layout, options: Options, input_size: Size) -> Plan:
                 f"{MAX_INDEX} values per image, which is the limit. Use a smaller one."
             )
     wanted = np.array(options.wanted_classes(layout.names))
-    return Plan(options, tuple(levels), cell_count, len(layout.names), wanted)
+    return Plan(
+        options,
+        tuple(levels),
+        len(layout.tensors),
+        cell_count,
+        len(layout.names),
+        wanted,
+    )
 
 
 def _reading(layout: Layout, level: Level, field: Field, grid: Size) -> Reading:

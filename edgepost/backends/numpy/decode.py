@@ -72,7 +72,7 @@ class Decoder:
         scores *= objectness
         if self._wanted is not None:
             scores *= self._wanted.take(best)
-        rows = _best_first(scores, np.count_nonzero(scores > self._conf))
+        rows = _best_first(scores, int(np.count_nonzero(scores > self._conf)))
         return rows, scores.take(rows), best.take(rows)
 
     def _all_classes(

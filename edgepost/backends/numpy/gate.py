@@ -78,10 +78,9 @@ def _comparisons(level: LevelPlan, mask: Array) -> list[_Comparison]:
 
 
 def _raw_test(level: LevelPlan) -> tuple[np.ufunc, Array]:
-    """Returns a test that passes all above the gate, in a type that NumPy is quick at."""
+    """Returns a quick test that passes all values above the gate."""
     spec = level.objectness.spec
     if spec.quantized:
-        # The gate is never below the lowest code but one, nor above the highest.
         if level.gate < spec.codes()[0]:
             return np.greater_equal, np.array(spec.codes()[0], spec.dtype)
         return np.greater, np.array(level.gate, spec.dtype)
