@@ -1,10 +1,11 @@
-"""Finds the package's own files, and reads the files that users bring."""
+"""Finds, reads and names files."""
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 from edgepost.errors import InputError
 
@@ -38,3 +39,24 @@ def read_text(path: Path) -> str:
             return path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+class UniqueNames:
+    """Names output files after their sources, numbering those whose name is taken."""
+
+    def __init__(
+        self, folder: Path, suffix: str, usable: Callable[[Path], bool] = lambda _: True
+    ) -> None:
+        self._folder, self._suffix, self._usable = folder, suffix, usable
+        self._claimed: set[str] = set()
+        self._tries: Counter[str] = Counter()
+
+    def claim(self, stem: str) -> Path:
+        while True:
+            self._tries[stem] += 1
+            name = stem if self._tries[stem] == 1 else f"{stem}-{self._tries[stem]}"
+            path = self._folder / f"{name}{self._suffix}"
+            # Memory cards and macOS take names that differ in case as the same.
+            if name.casefold() not in self._claimed and self._usable(path):
+                self._claimed.add(name.casefold())
+                return path

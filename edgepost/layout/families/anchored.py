@@ -12,13 +12,12 @@ import numpy as np
 
 from edgepost.errors import LayoutError
 from edgepost.layout.activation import holds_logits, range_excludes_logits
-from edgepost.layout.addressing import locate
 from edgepost.layout.evidence import Evidence
 from edgepost.layout.grids import Heads, find_heads
-from edgepost.layout.matching import host_array, match
 from edgepost.layout.model import Anchors, Field, Layout, Level, anchor_pairs
 from edgepost.layout.names import default_names, fitting_names
 from edgepost.layout.plan import probabilities
+from edgepost.layout.sample import read_sample
 from edgepost.layout.tensors import TensorSpec, describe
 from edgepost.types import Array
 
@@ -71,7 +70,7 @@ def recognise(evidence: Evidence) -> Layout | None:
             "specs to say which."
         )
     layout = _propose(readings[0], given, evidence)
-    samples = _read_sample(layout, evidence)
+    samples = [] if evidence.sample is None else read_sample(layout, evidence.sample)
     layout = _with_activations(layout, samples, evidence.logits)
     if samples:
         _check_anchor_blocks(layout, samples)
@@ -130,23 +129,6 @@ def _propose(
         default_names(count) if names is None else fitting_names(names, count),
         anchors_assumed=given is None,
     )
-
-
-def _read_sample(layout: Layout, evidence: Evidence) -> list[dict[str, Array]]:
-    """Returns each level's raw fields as (anchor, cell, channel)."""
-    if evidence.sample is None:
-        return []
-    arrays = [host_array(output) for output in evidence.sample]
-    _, size = match(layout, tuple((a.shape, a.dtype) for a in arrays), None)
-    return [
-        {
-            role: locate(
-                layout.tensors[field.tensor], field, len(lv.anchors), lv.grid(size)
-            ).read(arrays[field.tensor])
-            for role, field in lv.fields.items()
-        }
-        for lv in layout.levels
-    ]
 
 
 def _with_activations(

@@ -1,0 +1,2 @@
+# Any machine that no other profile recognises.
+backend: numpy

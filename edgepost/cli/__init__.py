@@ -1,0 +1,35 @@
+"""The `edgepost` command. Heavy imports wait until a subcommand runs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from edgepost import __version__
+from edgepost.cli.record import record
+from edgepost.cli.run import run
+from edgepost.errors import EdgepostError, OptionError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except OptionError as error:
+            raise click.UsageError(str(error)) from None
+        except EdgepostError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[run, record],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__, prog_name="edgepost")
+def main() -> None:
+    """Fast, exact post-processing for quantized YOLO models.
+
+    Try it with no model and no board: edgepost run
+    """

@@ -1,0 +1,110 @@
+"""Options that commands share, and the text forms of their values."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Callable, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+FILE = click.Path(path_type=Path, dir_okay=False)
+FOLDER = click.Path(path_type=Path, file_okay=False)
+
+
+def _image_size(text: str) -> int | tuple[int, int]:
+    sides = re.fullmatch(r"\s*(\d+)\s*(?:[xX,]\s*(\d+)\s*)?", text)
+    if not sides:
+        raise ValueError(f"{text!r} is not a size such as 640 or 384x640.")
+    return (int(sides[1]), int(sides[2])) if sides[2] else int(sides[1])
+
+
+def _anchors(text: str) -> list[list[float]]:
+    """Also takes the nested lists of a YOLOv5 model file, pasted as they are."""
+    levels = [re.findall(r"[^\s,\[\]]+", level) for level in re.split(r"[;\]]", text)]
+    try:
+        return [[float(number) for number in level] for level in levels if level]
+    except ValueError:
+        raise ValueError(
+            f"{text!r} is not a list such as '10,13 16,30 33,23; 30,61 ...'."
+        ) from None
+
+
+def _classes(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> list[int | str] | None:
+    items = [item.strip() for value in values for item in value.split(",")]
+    return [int(item) if item.isdecimal() else item for item in items] or None
+
+
+def _group(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def model_options(command: Command) -> Command:
+    """Adds the options that say how to feed a model and read its outputs."""
+    return _group(
+        click.option(
+            "--imgsz",
+            type=_image_size,
+            metavar="N|HxW",
+            help="A dynamic model's input: long side (640 by default), or HxW.",
+        ),
+        click.option(
+            "--names",
+            type=FILE,
+            help="Class names: one per line, or a YAML or JSON file.",
+        ),
+        click.option(
+            "--anchors",
+            type=_anchors,
+            metavar="TEXT",
+            help="Anchors by rising stride: '10,13 16,30 33,23; 30,61 ...'.",
+        ),
+        click.option(
+            "--family",
+            metavar="NAME",
+            help="yolov5 or yolov7; picks the default anchors.",
+        ),
+        click.option(
+            "--layout",
+            type=FILE,
+            help="A layout file, instead of inferring the layout.",
+        ),
+    )(command)
+
+
+def result_options(command: Command) -> Command:
+    """Adds the options of a Postprocessor."""
+    return _group(
+        click.option("--conf", default=0.25, help="Keep scores above this."),
+        click.option("--iou", default=0.45, help="Suppress overlaps above this."),
+        click.option("--max-det", default=300, help="The most detections per frame."),
+        click.option(
+            "--classes",
+            multiple=True,
+            callback=_classes,
+            metavar="LIST",
+            help="Keep only these, by name or number: person,car,16.",
+        ),
+        click.option("--agnostic", is_flag=True, help="Suppress across classes."),
+        click.option(
+            "--multi-label",
+            is_flag=True,
+            help="Report every class above --conf, not only a box's best.",
+        ),
+        click.option(
+            "--nms",
+            type=click.Choice(["exact", "fast"]),
+            default="exact",
+            help="With fast, suppressed boxes suppress too.",
+        ),
+    )(command)

@@ -1,0 +1,49 @@
+"""`edgepost record`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgepost.cli.frames import each_readable
+from edgepost.cli.options import FILE, FOLDER, PATH, model_options
+from edgepost.errors import InputError
+
+
+@click.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=PATH)
+@click.option("--model", type=FILE, required=True, help="The ONNX model to run.")
+@click.option("--out", type=FOLDER, default="recordings", help="Where to write.")
+@click.option("--overwrite", is_flag=True, help="Replace recordings of the same name.")
+@model_options
+def record(
+    sources: tuple[Path, ...], model: Path, out: Path, overwrite: bool, **options: Any
+) -> None:
+    """Save a model's raw outputs for pictures.
+
+    A SOURCE is a picture or a folder of pictures. `edgepost run` replays the
+    recordings on any machine, without the model.
+    """
+    from edgepost import pipeline
+    from edgepost.detector import Detector
+    from edgepost.files import UniqueNames
+    from edgepost.sources.listing import RECORDING_SUFFIXES, list_pictures
+    from edgepost.sources.recordings import write_recording
+
+    names = UniqueNames(out, ".npz")
+    jobs = [(path, names.claim(path.stem)) for path, _ in list_pictures(sources)]
+    files = (path.with_suffix(end) for _, path in jobs for end in RECORDING_SUFFIXES)
+    existing = next(filter(Path.exists, files), None)
+    if existing and not overwrite:
+        raise InputError(
+            f"{existing} exists. Choose another --out, or add --overwrite."
+        )
+
+    with Detector(model, "cpu", **options) as detector:
+        for recording, path in each_readable(
+            jobs, lambda job: (pipeline.record(detector, job[0], model), job[1])
+        ):
+            write_recording(recording, path)
+            click.echo(f"Wrote {click.format_filename(path)}")

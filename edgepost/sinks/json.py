@@ -1,0 +1,70 @@
+"""Writes detections for programs to read."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import Any, TextIO
+
+from edgepost.files import accessing
+from edgepost.sinks.base import Result
+
+
+class JsonLinesSink:
+    """Writes a line per frame to a file, or to standard output if there is no path."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._file: TextIO | None = None
+
+    def write(self, result: Result) -> None:
+        line = json.dumps(_frame_data(result))
+        if self._path is None:
+            print(line, flush=True)
+            return
+        with accessing("write", self._path):
+            # Opened late, so that a run that cannot start leaves the last one's file.
+            if self._file is None:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                self._file = self._path.open("w", encoding="utf-8")
+            print(line, file=self._file, flush=True)
+
+    def close(self) -> None:
+        if self._path and self._file:
+            with accessing("write", self._path):
+                self._file.close()
+
+
+class JsonArraySink:
+    """Writes one array to standard output: the same objects, with stage times."""
+
+    def __init__(self) -> None:
+        self._started = False
+
+    def write(self, result: Result) -> None:
+        times = {stage: round(ms, 3) for stage, ms in result.milliseconds.items()}
+        sys.stdout.write(",\n" if self._started else "[\n")
+        sys.stdout.write(json.dumps({**_frame_data(result), "milliseconds": times}))
+        self._started = True
+
+    def close(self) -> None:
+        print("\n]" if self._started else "[]")
+
+
+def _frame_data(result: Result) -> dict[str, Any]:
+    return {
+        "source": str(result.source),
+        "frame": result.frame,
+        "width": result.size[1],
+        "height": result.size[0],
+        "detections": [
+            {
+                "xyxy": [round(value, 3) for value in xyxy],
+                "score": round(score, 6),
+                "class_id": class_id,
+                "name": name,
+            }
+            for xyxy, score, class_id, name in result.rows()
+        ],
+    }

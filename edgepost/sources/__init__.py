@@ -1,0 +1,1 @@
+"""Where frames come from: pictures, and recordings of raw outputs."""

@@ -1,0 +1,32 @@
+"""Reads picture files."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edgepost.errors import InputError
+from edgepost.files import accessing
+from edgepost.types import Array
+
+MAX_PICTURE_BYTES = 1 << 30
+
+
+def read_picture(path: Path) -> Array:
+    """Returns a picture as 8-bit BGR, turned upright as its EXIF data says."""
+    with accessing("read", path):
+        if path.stat().st_size > MAX_PICTURE_BYTES:
+            raise InputError(f"{path} is over the limit of 1 GiB for a picture.")
+        data = np.frombuffer(path.read_bytes(), np.uint8)
+    try:
+        picture = cv2.imdecode(data, cv2.IMREAD_COLOR)
+    except cv2.error:
+        picture = None
+    if picture is None:
+        raise InputError(
+            f"{path} cannot be read as a picture. Expected a whole JPEG, PNG, BMP, "
+            "TIFF or WebP file of at most 2^30 pixels."
+        )
+    return picture

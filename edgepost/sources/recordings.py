@@ -1,0 +1,148 @@
+"""Recordings: one frame's raw outputs in STEM.npz, described by STEM.json."""
+
+from __future__ import annotations
+
+import json
+import math
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from edgepost import checks
+from edgepost.errors import EdgepostError, InputError
+from edgepost.files import accessing, read_text
+from edgepost.layout.model import Layout
+from edgepost.layout.storage import layout_from_data, layout_to_data
+from edgepost.layout.tensors import Packing, TensorSpec
+from edgepost.letterbox import Letterbox
+from edgepost.types import Array
+
+FORMAT_VERSION = 1
+MAX_TENSOR_BYTES = 1 << 31
+
+_DAMAGE = (
+    EOFError,
+    MemoryError,
+    RuntimeError,
+    TokenError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One frame's outputs. `model` and `picture` are file names, for reference."""
+
+    specs: tuple[TensorSpec, ...]
+    outputs: list[Array]
+    letterbox: Letterbox
+    layout: Layout | None = None
+    model: str | None = None
+    picture: str | None = None
+
+
+def read_recording(path: Path) -> Recording:
+    """Reads the pair of files that `path` is one of."""
+    described = path.with_suffix(".json")
+    try:
+        data = json.loads(read_text(described))
+        if data["version"] != FORMAT_VERSION:
+            raise InputError(
+                f"{described} is a recording of version {data['version']!r}, and this "
+                f"release reads version {FORMAT_VERSION}. Upgrade edgepost."
+            )
+        keys = [str(output["key"]) for output in data["outputs"]]
+        specs = tuple(_spec(output) for output in data["outputs"])
+        letterbox = _letterbox(data)
+    except InputError:
+        raise
+    except (EdgepostError, KeyError, RecursionError, TypeError, ValueError) as error:
+        cause = f"it has no {error} key" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"{described} does not describe a recording: {str(cause).rstrip('.')}. "
+            "Copy or record it again."
+        ) from None
+    stored, picture = data.get("layout"), data.get("image")
+    return Recording(
+        specs,
+        _read_tensors(path.with_suffix(".npz"), keys),
+        letterbox,
+        None if stored is None else layout_from_data(stored, str(described)),
+        data.get("model"),
+        Path(picture).name if isinstance(picture, str) else None,
+    )
+
+
+def write_recording(recording: Recording, path: Path) -> None:
+    """Writes the pair of files that `path` is one of."""
+    box, layout = recording.letterbox, recording.layout
+    tensors = {f"out{index}": array for index, array in enumerate(recording.outputs)}
+    data = {
+        "version": FORMAT_VERSION,
+        "model": recording.model,
+        "image": recording.picture,
+        "image_hw": box.picture_size,
+        "input_hw": box.input_size,
+        "letterbox": {
+            "gain": box.gain,
+            "pad_left": box.pad_left,
+            "pad_top": box.pad_top,
+        },
+        "outputs": [
+            {"key": key, **asdict(spec)} for key, spec in zip(tensors, recording.specs)
+        ],
+        "layout": layout and layout_to_data(layout),
+    }
+    with accessing("write", path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(path.with_suffix(".npz"), **tensors)  # type: ignore[arg-type]
+        path.with_suffix(".json").write_text(json.dumps(data), encoding="utf-8")
+
+
+def _spec(output: Any) -> TensorSpec:
+    packing = output.get("packing")
+    return TensorSpec(
+        output["name"],
+        output["shape"],
+        output["dtype"],
+        output.get("scale"),
+        output.get("zero_point"),
+        output.get("axes"),
+        packing and Packing(**packing),
+    )
+
+
+def _letterbox(data: Any) -> Letterbox:
+    gain, left, top = (
+        float(data["letterbox"][k]) for k in ("gain", "pad_left", "pad_top")
+    )
+    if not (1e-6 < gain < 1e6 and math.isfinite(left + top)):
+        raise ValueError(f"its letterbox is {data['letterbox']}")
+    picture_size = checks.size("image_hw", data["image_hw"])
+    return Letterbox(
+        picture_size, checks.size("input_hw", data["input_hw"]), gain, left, top
+    )
+
+
+def _read_tensors(path: Path, keys: list[str]) -> list[Array]:
+    try:
+        with accessing("read", path), zipfile.ZipFile(path) as archive:
+            members = [archive.getinfo(f"{key}.npy") for key in keys]
+            if sum(member.file_size for member in members) > MAX_TENSOR_BYTES:
+                raise InputError(f"{path} is over the limit of 2 GiB of tensors.")
+            return [
+                np.lib.format.read_array(archive.open(member), allow_pickle=False)
+                for member in members
+            ]
+    except (KeyError, *_DAMAGE) as error:
+        raise InputError(
+            f"{path} is truncated, damaged or not a recording ({error}). Copy or "
+            "record it again."
+        ) from None
