@@ -1,0 +1,44 @@
+"""Both backends against the answers of YOLOv5's own code, on real int8 frames."""
+
+import numpy as np
+import pytest
+
+from edgepost import Postprocessor
+from tests import recorded
+from tests.oracle import assert_matches
+
+each_recording = pytest.mark.parametrize("path", recorded.YOLOV5, ids=recorded.label)
+
+
+@each_recording
+def test_default_settings(backend, path):
+    layout, outputs = recorded.load(path)
+    (found,) = Postprocessor(layout, backend)(outputs)
+    assert_matches(found, recorded.description(path)["expected"]["detections"], 2e-4)
+
+
+@each_recording
+def test_accuracy_test_settings(backend, path):
+    layout, outputs = recorded.load(path)
+    post = Postprocessor(layout, backend, conf=0.001, iou=0.6, multi_label=True)
+    (found,) = post(outputs)
+    expected = recorded.description(path)["expected_multi_label"]["detections"]
+    ours = np.column_stack([found.xyxy, found.confidence * 100, found.class_id])
+    theirs = np.array(expected).reshape(-1, 6) * [1, 1, 1, 1, 100, 1]
+    missing = [row for row in theirs if np.abs(ours - row).max(axis=1).min() > 1e-3]
+    assert len(ours) == len(theirs)
+    # YOLOv5 shifts classes apart in float32, which moves a few overlaps across 0.6.
+    assert len(missing) <= 3
+
+
+@each_recording
+@pytest.mark.parametrize("nms", ["exact", "fast"])
+def test_backends_agree_bit_for_bit(cuda, path, nms):
+    layout, outputs = recorded.load(path)
+    on_cpu, on_gpu = (
+        Postprocessor(layout, backend, conf=0.01, nms=nms)(outputs)[0]
+        for backend in ("numpy", "cuda")
+    )
+    for name, array in vars(on_cpu).items():
+        assert getattr(on_gpu, name).dtype == array.dtype
+        np.testing.assert_array_equal(getattr(on_gpu, name), array)
