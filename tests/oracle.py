@@ -1,4 +1,4 @@
-"""The result semantics, written the slow and obvious way. It shares no code with edgepost."""
+"""The result semantics, slow and obvious. No code is shared with edgepost."""
 
 import numpy as np
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import struct
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from edgepost.detections import Detections
-from edgepost.layout.options import Options
+from edgepost.layout.options import MAX_CANDIDATES, Options
 from edgepost.types import Array
 
 _CORNERS_TO_RECTANGLE = np.array(
@@ -16,8 +17,12 @@ _CORNERS_TO_RECTANGLE = np.array(
 )
 # Classes are moved this many pixels apart; doubles keep the coordinates exact.
 _CLASS_SPACING = np.array(2.0**20)
+# OpenCV's sort is stable, so equal scores keep our order.
+_EQUAL_SCORES = np.ones(MAX_CANDIDATES, np.float32)
+_ROW = struct.Struct("4d")
 _SMALLEST_BLOCK = 400
-_PAIRS_AT_ONCE = 1 << 15
+_GROUP_SIZE = 64
+_PAIRS_AT_ONCE = 1 << 19
 
 
 def suppress(candidates: Detections, options: Options) -> Detections:
@@ -33,7 +38,7 @@ def suppress(candidates: Detections, options: Options) -> Detections:
     if len(rectangles) <= _SMALLEST_BLOCK and options.nms == "exact":
         kept = _greedy(rectangles, options.iou)
     else:
-        kept = _in_blocks(rectangles, options)
+        kept = _in_blocks(rectangles, candidates.class_id, options)
     kept = kept[: options.max_det]
     return Detections(
         candidates.xyxy.take(kept, axis=0),
@@ -43,9 +48,19 @@ def suppress(candidates: Detections, options: Options) -> Detections:
 
 
 def _greedy(rectangles: Array, iou: float) -> Array:
-    # OpenCV's sort is stable, so equal scores keep our order.
-    scores = [1.0] * len(rectangles)
-    return np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), scores, 0.0, _limit(iou)))
+    boxes = list(_ROW.iter_unpack(rectangles.data))  # what OpenCV converts quickest
+    scores = _EQUAL_SCORES[: len(boxes)]
+    return np.asarray(cv2.dnn.NMSBoxes(boxes, scores, 0.0, _limit(iou)))
+
+
+def _greedy_by_class(rectangles: Array, class_id: Array, iou: float) -> Array:
+    """Gives what `_greedy` gives, but spares most tests between different classes."""
+    order = class_id.argsort(kind="stable")
+    classes = class_id.take(order)
+    cuts = np.unique(classes.searchsorted(classes[::_GROUP_SIZE])).tolist()
+    groups = [order[begin:end] for begin, end in zip(cuts, [*cuts[1:], None])]
+    kept = [group.take(_greedy(rectangles.take(group, 0), iou)) for group in groups]
+    return np.sort(np.concatenate(kept))
 
 
 @lru_cache(maxsize=32)
@@ -54,16 +69,24 @@ def _limit(iou: float) -> float:
     return float(np.float32(1) - np.float32(1 - iou))
 
 
-def _in_blocks(rectangles: Array, options: Options) -> Array:
+def _in_blocks(rectangles: Array, class_id: Array, options: Options) -> Array:
     """Works down the score order, and stops once `max_det` boxes are certain."""
+    # NumPy sorts bytes by radix. Classes that share one are merely tested together.
+    classes = class_id.astype(np.uint8) * (not options.agnostic)
     survivors = result = np.empty(0, np.intp)
     done = 0
     while done < len(rectangles) and len(result) < options.max_det:
         # Survivors are tested again with each block, so blocks must outgrow them.
-        end = min(done + max(_SMALLEST_BLOCK, 3 * len(survivors)), len(rectangles))
+        missing = options.max_det - len(result)
+        size = max(_SMALLEST_BLOCK, 2 * missing, 4 * len(survivors))
+        end = min(done + size, len(rectangles))
         block = np.concatenate([survivors, np.arange(done, end)])
         known = len(survivors)
-        survivors = block.take(_greedy(rectangles.take(block, axis=0), options.iou))
+        survivors = block.take(
+            _greedy_by_class(
+                rectangles.take(block, axis=0), classes.take(block), options.iou
+            )
+        )
         fresh = survivors[known:]
         if options.nms == "fast":
             fresh = fresh[_unrivalled(rectangles[:end], fresh, options.iou)]
@@ -76,7 +99,7 @@ def _unrivalled(rectangles: Array, chosen: Array, iou: float) -> Array:
     left, top, width, height = np.ascontiguousarray(rectangles.T)
     right, bottom, area = left + width, top + height, width * height
     free = np.ones(len(chosen), bool)
-    step = 1 + 16 * _PAIRS_AT_ONCE // len(rectangles)
+    step = 1 + _PAIRS_AT_ONCE // len(rectangles)
     for begin in range(0, len(chosen), step):
         group = chosen[begin : begin + step, None]
         touching = (left < right[group]) & (right > left[group])

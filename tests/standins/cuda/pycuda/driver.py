@@ -1,4 +1,4 @@
-"""Stands in for pycuda.driver: device memory is host memory, and kernels run on the CPU.
+"""Stands in for pycuda.driver: memory is the host's, and kernels run on the CPU.
 
 It is as strict as the driver about contexts, and new memory holds junk.
 """
