@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Union
 
-import yaml
-
+from edgepost.documents import read_document
 from edgepost.errors import InputError, LayoutError
 from edgepost.files import PACKAGE, read_text
 from edgepost.types import PathLike
@@ -43,17 +41,9 @@ def fitting_names(names: Names, count: int) -> tuple[str, ...]:
 
 def load_names(path: Path) -> tuple[str, ...]:
     """Reads a name per line, or the `names` of a YAML or JSON file."""
-    text = read_text(path)
-    suffix = path.suffix.lower()
-    if suffix not in (".yaml", ".yml", ".json"):
-        return listed_names(_parse_lines(text), str(path))
-    try:
-        # BaseLoader keeps classes such as "no" and "007" as they were typed.
-        parsed = (
-            json.loads(text) if suffix == ".json" else yaml.load(text, yaml.BaseLoader)
-        )
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
-        raise InputError(f"{path} is not valid {suffix[1:].upper()}: {error}") from None
+    if path.suffix.lower() not in (".yaml", ".yml", ".json"):
+        return listed_names(_parse_lines(read_text(path)), str(path))
+    parsed = read_document(path)
     if isinstance(parsed, dict):
         parsed = parsed.get("names", parsed)
     return listed_names(parsed, str(path))
@@ -87,6 +77,8 @@ def listed_names(names: Any, origin: str) -> tuple[str, ...]:
 def _parse_lines(text: str) -> list[str]:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     numbered = [match for match in map(_NUMBERED_LINE.fullmatch, lines) if match]
-    if [int(match[1]) for match in numbered] == list(range(len(lines))):
-        return [match[2] for match in numbered]
-    return lines
+    numbers, names = [int(m[1]) for m in numbered], [m[2] for m in numbered]
+    first = numbers[0] if numbers and numbers[0] < 2 else 0
+    counted = numbers == list(range(first, first + len(lines)))
+    # In "1 euro", "2 euro" the numbers belong to the names.
+    return names if counted and (first == 0 or len(set(names)) == len(names)) else lines

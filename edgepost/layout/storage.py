@@ -9,8 +9,9 @@ from typing import Any
 
 import yaml
 
+from edgepost.documents import read_document
 from edgepost.errors import EdgepostError, InputError
-from edgepost.files import accessing, read_text
+from edgepost.files import accessing
 from edgepost.layout.model import Field, Layout, Level
 from edgepost.layout.names import listed_names
 from edgepost.layout.tensors import Packing, TensorSpec
@@ -33,11 +34,7 @@ def save_layout(layout: Layout, path: PathLike) -> None:
 
 def load_layout(path: PathLike) -> Layout:
     """Reads a layout from YAML."""
-    try:
-        data = yaml.load(read_text(Path(path)), _LayoutLoader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
-    return layout_from_data(data, str(path))
+    return layout_from_data(read_document(Path(path)), str(path))
 
 
 def layout_to_data(layout: Layout) -> Any:
@@ -52,7 +49,7 @@ def layout_from_data(data: Any, origin: str) -> Layout:
             f"{origin} is not a layout: it has no version. edgepost.save_layout() "
             "writes one to start from."
         )
-    if data["version"] != FORMAT_VERSION:
+    if str(data["version"]) != str(FORMAT_VERSION):
         raise InputError(
             f"{origin} is a layout of version {data['version']!r}, and this release "
             f"reads version {FORMAT_VERSION}. Upgrade edgepost."
@@ -76,20 +73,3 @@ def _tensor(packing: Any = None, **spec: Any) -> TensorSpec:
 
 def _level(stride: int, anchors: Any, **fields: Any) -> Level:
     return Level(stride, anchors, **{k: Field(**v) for k, v in fields.items()})
-
-
-class _LayoutLoader(yaml.SafeLoader):
-    """Keeps names as typed, and refuses a key given twice instead of losing one."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, value in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-            if key.value == "names" and isinstance(value, yaml.SequenceNode):
-                for name in value.value:
-                    name.tag = "tag:yaml.org,2002:str"
-        return super().construct_mapping(node, deep)

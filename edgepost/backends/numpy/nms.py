@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from functools import lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -49,7 +50,7 @@ def suppress(candidates: Detections, options: Options) -> Detections:
 
 def _greedy(rectangles: Array, iou: float) -> Array:
     boxes = list(_ROW.iter_unpack(rectangles.data))  # what OpenCV converts quickest
-    scores = _EQUAL_SCORES[: len(boxes)]
+    scores: Any = _EQUAL_SCORES[: len(boxes)]
     return np.asarray(cv2.dnn.NMSBoxes(boxes, scores, 0.0, _limit(iou)))
 
 

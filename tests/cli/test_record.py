@@ -1,0 +1,38 @@
+import json
+import shutil
+from pathlib import Path
+
+from tests.cli.test_run import TOY
+
+
+def detections(result):
+    return [json.loads(line)["detections"] for line in result.out.splitlines()]
+
+
+def test_a_replay_equals_the_live_run_without_model_or_pictures(edgepost):
+    options = f"pictures {TOY} --anchors '{[[40, 24] * 3] * 3}'"
+    live = detections(edgepost(f"run {options} --jsonl -"))
+    edgepost(f"record {options}")
+    shutil.rmtree("pictures")
+    Path("toy.onnx").unlink()
+    assert detections(edgepost("run recordings --jsonl -")) == live
+    assert [frame[0]["name"] for frame in live] == ["red", "blue"]
+
+
+def test_anchors_can_be_corrected_at_replay(edgepost):
+    edgepost(f"record pictures/a.png {TOY}")
+    result = edgepost(f"run recordings/a.json --anchors '{[[32] * 6] * 3}' --jsonl -")
+    ((found,),) = detections(result)
+    assert (found["xyxy"], found["name"]) == ([192, 128, 256, 192], "red")
+
+
+def test_no_recording_is_lost(edgepost):
+    shutil.copy("pictures/b.png", "pictures/a.jpg")
+    edgepost(f"record pictures {TOY} --out takes")
+    assert sorted(path.stem for path in Path("takes").glob("*.npz")) == [
+        "a",
+        "a-2",
+        "b",
+    ]
+    assert "--overwrite" in edgepost(f"record pictures {TOY} --out takes", status=1).err
+    edgepost(f"record pictures {TOY} --out takes --overwrite")

@@ -1,0 +1,150 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from edgepost import Detector, EdgepostError, save_layout
+from edgepost.sources.listing import SAMPLE
+from tests import toy_model
+
+SQUARE_ANCHORS = [[(32, 32)] * 3] * 3
+
+
+@pytest.fixture
+def model(tmp_path):
+    return toy_model.save(tmp_path / "toy.onnx")
+
+
+def assert_finds_the_square(detector, zoom=1):
+    found = detector(toy_model.picture(zoom=zoom))
+    assert [detector.names[index] for index in found.class_id] == ["red"]
+    np.testing.assert_allclose(found.xyxy / zoom, [[96, 64, 128, 96]], atol=1e-3)
+    np.testing.assert_allclose(found.confidence, (1 / (1 + np.exp(-4))) ** 2, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        {},
+        {"output": "uint8 nhwc"},
+        {"output": "probabilities"},
+        {"size": (320, 320)},
+        {"size": (256, "w")},
+        {"size": (256, 320), "batch": 2},
+        {"bytes_last": True, "batch": "n"},
+        {"strides": (32, 8, 16)},
+    ],
+    ids=str,
+)
+def test_finds_objects_in_picture_pixels(tmp_path, export):
+    model = toy_model.save(tmp_path / "toy.onnx", **export)
+    with Detector(model, imgsz=320, anchors=SQUARE_ANCHORS) as detector:
+        assert_finds_the_square(detector, zoom=3)
+
+
+def test_board_picks_the_backend(cuda, model):
+    with Detector(model, "jetson", imgsz=320, anchors=SQUARE_ANCHORS) as detector:
+        assert detector.board.backend == "cuda"
+        assert_finds_the_square(detector)
+
+
+@pytest.mark.parametrize(
+    ("strides", "imgsz", "picture_size", "input_size"),
+    [
+        ((8, 16, 32), None, (720, 1280), (384, 640)),
+        ((8, 16, 32), 416, (1280, 720), (416, 256)),
+        ((8, 16, 32), 300, (100, 100), (320, 320)),
+        ((8, 16, 32), 1280, (1571, 3775), (544, 1280)),
+        ((8, 16, 32), (96, 160), (500, 500), (96, 160)),
+        ((8, 16, 32, 64), 1280, (1571, 3775), (576, 1280)),
+    ],
+)
+def test_dynamic_sizes(tmp_path, strides, imgsz, picture_size, input_size):
+    detector = Detector(
+        toy_model.save(tmp_path / "toy.onnx", strides=strides), imgsz=imgsz
+    )
+    trace = detector.trace(toy_model.picture(picture_size))
+    assert trace.letterbox.input_size == input_size
+
+
+def test_grey_and_transparent_pictures_and_views(model):
+    detector = Detector(model, imgsz=320)
+    bgr = toy_model.picture(squares=[(64, 96, "blue")])
+    assert detector(cv2.cvtColor(bgr, cv2.COLOR_BGR2BGRA)).class_id.tolist() == [1]
+    assert detector(bgr[..., ::-1]).class_id.tolist() == [0]
+    assert len(detector(bgr[..., 0])) == 0
+
+
+@pytest.mark.parametrize(
+    ("picture", "message"),
+    [
+        (None, "cv2.imread"),
+        ("cat.jpg", "a str"),
+        (np.zeros((8, 8, 3), np.float32), "float32"),
+        (np.zeros((3, 8, 8), np.uint8), r"\[3, 8, 8\]"),
+        (np.zeros((0, 8, 3), np.uint8), r"\[0, 8, 3\]"),
+    ],
+)
+def test_bad_pictures(model, picture, message):
+    with pytest.raises(EdgepostError, match=message):
+        Detector(model, imgsz=64)(picture)
+
+
+@pytest.mark.parametrize(
+    ("export", "options", "message"),
+    [
+        ({"size": (320, 320)}, {"imgsz": 640}, "fixed at 320x320"),
+        ({}, {"imgsz": (100, 200)}, "multiples of 32, as in 128x224"),
+        ({}, {"imgsz": 100_000}, "1 to 8192"),
+        ({"output": "cast"}, {}, "scale is unknown"),
+        ({}, {"names": ["one"]}, "1 class name.*2 classes"),
+        ({}, {"board": "pi"}, "auto, cpu, jetson, rk3588"),
+    ],
+)
+def test_bad_models_and_options(tmp_path, export, options, message):
+    with pytest.raises(EdgepostError, match=message):
+        Detector(toy_model.save(tmp_path / "toy.onnx", **export), **options)
+
+
+@pytest.mark.parametrize("names", [None, {0: "a", 1: "b", 2: "c"}, "not python"])
+def test_metadata_names_that_do_not_fit_give_way_to_numbers(tmp_path, names):
+    model = toy_model.save(tmp_path / "toy.onnx", names=names)
+    assert Detector(model, imgsz=64).names == ("class0", "class1")
+
+
+def test_a_layout_file_follows_the_models_order_size_and_scales(model, tmp_path):
+    layout = Detector(model, anchors=SQUARE_ANCHORS).layout
+    stale = tuple(replace(spec, scale=0.2, zero_point=0) for spec in layout.tensors)
+    save_layout(replace(layout, tensors=stale), tmp_path / "layout.yaml")
+    other = toy_model.save(tmp_path / "other.onnx", strides=(32, 8, 16), names=None)
+    assert_finds_the_square(Detector(other, imgsz=320, layout=tmp_path / "layout.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("export", "message"),
+    [
+        ({"output": "probabilities"}, "but it holds probabilities"),
+        ({"strides": (16, 32)}, "made for this model"),
+    ],
+)
+def test_a_layout_for_another_model_is_refused(model, tmp_path, export, message):
+    other = toy_model.save(tmp_path / "other.onnx", **export)
+    with pytest.raises(EdgepostError, match=message):
+        Detector(other, layout=Detector(model).layout)
+
+
+def test_real_yolov5n_at_changing_sizes(corpus):
+    detector = Detector(corpus / "models/yolov5n-heads-int8.onnx", imgsz=640, conf=0.5)
+    picture = cv2.imread(str(SAMPLE.with_suffix(".jpg")))
+    wide, tall = (
+        detector(picture),
+        detector(np.pad(picture, [(0, 900), (0, 0), (0, 0)])),
+    )
+    assert {detector.names[index] for index in wide.class_id} == {
+        "person",
+        "cat",
+        "cup",
+    }
+    people = [found.xyxy[found.class_id == 0][0] for found in (wide, tall)]
+    np.testing.assert_allclose(*people, atol=40)
