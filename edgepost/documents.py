@@ -24,6 +24,15 @@ def read_document(path: Path) -> Any:
         raise InputError(f"{path} is not valid {kind}: {error}") from None
 
 
+def check_version(found: Any, known: int, what: str) -> None:
+    """Refuses a stored file of a format that this release does not know."""
+    if str(found) != str(known):
+        raise InputError(
+            f"{what} has format version {found!r}, and this release reads version "
+            f"{known}. Upgrade edgepost."
+        )
+
+
 def _unique_keys(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     mapping = {}
     for key, value in pairs:

@@ -18,7 +18,7 @@ FOLDER = click.Path(path_type=Path, file_okay=False)
 def _image_size(text: str) -> int | tuple[int, int]:
     sides = re.fullmatch(r"\s*(\d+)\s*(?:[xX,]\s*(\d+)\s*)?", text)
     if not sides:
-        raise ValueError(f"{text!r} is not a size such as 640 or 384x640.")
+        raise click.BadParameter(f"{text!r} is not a size such as 640 or 384x640.")
     return (int(sides[1]), int(sides[2])) if sides[2] else int(sides[1])
 
 
@@ -28,7 +28,7 @@ def _anchors(text: str) -> list[list[float]]:
     try:
         return [[float(number) for number in level] for level in levels if level]
     except ValueError:
-        raise ValueError(
+        raise click.BadParameter(
             f"{text!r} is not a list such as '10,13 16,30 33,23; 30,61 ...'."
         ) from None
 

@@ -71,7 +71,7 @@ def listed_names(names: Any, origin: str) -> tuple[str, ...]:
                 f"{origin} has control characters in the name of class {index}. "
                 "Save it as plain UTF-8 text."
             )
-    return tuple(str(name).strip() for name in listed)
+    return tuple(" ".join(str(name).split()) for name in listed)
 
 
 def _parse_lines(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from edgepost.documents import read_document
+from edgepost.documents import check_version, read_document
 from edgepost.errors import EdgepostError, InputError
 from edgepost.files import accessing
 from edgepost.layout.model import Field, Layout, Level
@@ -49,11 +49,7 @@ def layout_from_data(data: Any, origin: str) -> Layout:
             f"{origin} is not a layout: it has no version. edgepost.save_layout() "
             "writes one to start from."
         )
-    if str(data["version"]) != str(FORMAT_VERSION):
-        raise InputError(
-            f"{origin} is a layout of version {data['version']!r}, and this release "
-            f"reads version {FORMAT_VERSION}. Upgrade edgepost."
-        )
+    check_version(data["version"], FORMAT_VERSION, f"The layout in {origin}")
     try:
         built = {
             "tensors": tuple(_tensor(**tensor) for tensor in data["tensors"]),

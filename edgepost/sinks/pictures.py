@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Callable, Iterable
 
+import click
 import cv2
 
 from edgepost.errors import InputError
@@ -39,7 +40,7 @@ class PictureSink:
         with accessing("write", path):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(jpeg[:_MARK_PLACE] + _MARK + jpeg[_MARK_PLACE:])
-        self._say(f"  saved {path}")
+        self._say(f"  saved {click.format_filename(path)}")
 
     def close(self) -> None:
         pass

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from edgepost import checks
+from edgepost.documents import check_version
 from edgepost.errors import EdgepostError, InputError
 from edgepost.files import accessing, read_text
 from edgepost.layout.model import Layout
@@ -53,11 +54,7 @@ def read_recording(path: Path) -> Recording:
     described = path.with_suffix(".json")
     try:
         data = json.loads(read_text(described))
-        if data["version"] != FORMAT_VERSION:
-            raise InputError(
-                f"{described} is a recording of version {data['version']!r}, and this "
-                f"release reads version {FORMAT_VERSION}. Upgrade edgepost."
-            )
+        check_version(data["version"], FORMAT_VERSION, str(described))
         keys = [str(output["key"]) for output in data["outputs"]]
         specs = tuple(_spec(output) for output in data["outputs"])
         letterbox = _letterbox(data)
