@@ -27,15 +27,15 @@ def fraction(name: str, value: Any) -> float:
     raise OptionError(f"{name} is {value!r}; expected a number from 0 to 1.")
 
 
-def size(name: str, value: Any) -> Size:
+def size(name: str, value: Any, longest: int = MAX_SIDE) -> Size:
     """Returns `value` as (height, width), or says why it is not such a pair."""
     try:
         height, width = value
     except (TypeError, ValueError):
         raise OptionError(f"{name} is {value!r}; expected (height, width).") from None
     return (
-        whole_number(f"The height of {name}", height, 1, MAX_SIDE),
-        whole_number(f"The width of {name}", width, 1, MAX_SIDE),
+        whole_number(f"The height of {name}", height, 1, longest),
+        whole_number(f"The width of {name}", width, 1, longest),
     )
 
 

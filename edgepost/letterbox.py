@@ -8,10 +8,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from edgepost import checks
 from edgepost.detections import Detections
+from edgepost.errors import InputError
 from edgepost.types import Array, Size
 
 PADDING_GREY = 114
+MAX_PICTURE_SIDE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Letterbox:
             multiple: If given, the input shrinks to the smallest multiple of this
                 that holds the scaled picture.
         """
+        picture_size = checks.size("picture_size", picture_size, MAX_PICTURE_SIDE)
+        input_size = checks.size("input_size", input_size)
         gain = min(input_size[0] / picture_size[0], input_size[1] / picture_size[1])
         height, width = _scaled(picture_size, gain)
         if multiple:
@@ -43,6 +48,12 @@ class Letterbox:
 
     def apply(self, picture: Array) -> Array:
         """Returns the scaled and padded picture."""
+        shape = getattr(picture, "shape", None)
+        if shape is None or shape[:2] != self.picture_size:
+            raise InputError(
+                f"The picture's shape is {shape}, but this letterbox is for "
+                f"{self.picture_size}. Check that it was read, and fit one to its size."
+            )
         height, width = _scaled(self.picture_size, self.gain)
         if (height, width) != self.picture_size:
             picture = cv2.resize(picture, (width, height))

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgepost import Detections, Letterbox
+from edgepost import Detections, EdgepostError, Letterbox
 from tests import recorded
 
 sides = st.integers(1, 2000)
@@ -36,3 +36,17 @@ def test_the_picture_lies_where_the_padding_says(height, width, multiple):
     assert (rows.min(), columns.min()) == (box.pad_top, box.pad_left)
     assert box.input_size[0] - 1 - rows.max() - box.pad_top in (0, 1)
     assert box.input_size[1] - 1 - columns.max() - box.pad_left in (0, 1)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda: Letterbox.fit((720, 1280, 3), (640, 640)),
+        lambda: Letterbox.fit((720, 1280), 640),
+        lambda: Letterbox.fit((720, 1280), (640, 640)).apply(None),
+        lambda: Letterbox.fit((720, 1280), (640, 640)).apply(np.zeros((9, 9, 3), "u1")),
+    ],
+)
+def test_mistakes(mistake):
+    with pytest.raises(EdgepostError, match=r"height, width|shape is"):
+        mistake()

@@ -124,7 +124,7 @@ def test_bad_options(export, options, message):
         (lambda o: [x.view(np.uint8) for x in o], "is uint8"),
         (lambda o: [x[:, :21] for x in o], r"\[1, 21, 8, 12\].*\[1, 24, 8, 12\]"),
         (lambda o: [x.transpose(0, 2, 3, 1) for x in o], r"\(nchw\)"),
-        (lambda o: [x[0] for x in o], r"has shape \[24, 8, 12\]"),
+        (lambda o: [x[0] for x in o], r"\[24, 8, 12\].*\[1, 24, 8, 12\]"),
         (lambda o: [o[0].repeat(2, 0), *o[1:]], r"hold \[1, 2\] images"),
         (lambda o: [x[:0] for x in o], r"hold \[0\] images"),
     ],

@@ -35,9 +35,8 @@ def _anchors(text: str) -> list[list[float]]:
 
 def _classes(
     context: click.Context, option: click.Parameter, values: tuple[str, ...]
-) -> list[int | str] | None:
-    items = [item.strip() for value in values for item in value.split(",")]
-    return [int(item) if item.isdecimal() else item for item in items] or None
+) -> list[str] | None:
+    return [item.strip() for value in values for item in value.split(",")] or None
 
 
 def _group(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:

@@ -29,17 +29,22 @@ def record(
     from edgepost import pipeline
     from edgepost.detector import Detector
     from edgepost.files import UniqueNames
-    from edgepost.sources.listing import RECORDING_SUFFIXES, list_pictures
+    from edgepost.sources.listing import list_pictures
     from edgepost.sources.recordings import write_recording
 
     names = UniqueNames(out, ".npz")
     jobs = [(path, names.claim(path.stem)) for path, _ in list_pictures(sources)]
-    files = (path.with_suffix(end) for _, path in jobs for end in RECORDING_SUFFIXES)
-    existing = next(filter(Path.exists, files), None)
-    if existing and not overwrite:
-        raise InputError(
-            f"{existing} exists. Choose another --out, or add --overwrite."
-        )
+    for _, path in jobs:
+        described = path.with_suffix(".json")
+        if described.exists() != path.exists():
+            raise InputError(
+                f"{path if path.exists() else described} is in the way, and is not a "
+                "whole recording. Choose another --out."
+            )
+        if path.exists() and not overwrite:
+            raise InputError(
+                f"{path} exists. Choose another --out, or add --overwrite."
+            )
 
     with Detector(model, "cpu", **options) as detector:
         for recording, path in each_readable(

@@ -77,8 +77,6 @@ def run(
             replayer = pipeline.Replayer(profile, Hints(**hints), options)
             process = partial(stack.enter_context(closing(replayer)).replay)
         inputs = [entry.path for entry in entries]
-        if jsonl:
-            _protect(jsonl, inputs, [model, hints["layout"], hints["names"]])
         sinks = [
             stack.enter_context(closing(sink))
             for sink in _sinks(save, jsonl, as_json, inputs, say)
@@ -96,7 +94,7 @@ def run(
             "This is the bundled sample. For your own model: "
             "edgepost run PICTURES --model X.onnx"
         )
-    elif assumed:
+    elif assumed and not hints["layout"]:
         say(
             f"The anchors are assumed to be {assumed}'s. If training changed "
             "them, give --anchors."
@@ -122,19 +120,3 @@ def _sinks(
         yield JsonLinesSink(None if jsonl == _STANDARD_OUTPUT else jsonl)
     if save:
         yield PictureSink(save, inputs, say)
-
-
-def _protect(
-    jsonl: Path, frames: Sequence[Path], others: Sequence[Path | None]
-) -> None:
-    """Refuses a --jsonl that would overwrite something that the run reads."""
-    from edgepost.sources.listing import PICTURE_SUFFIXES
-
-    described = [path.with_suffix(".json") for path in frames if path.suffix == ".npz"]
-    inputs = {path.resolve() for path in [*frames, *described, *others] if path}
-    # `--jsonl *.jpg` would take the first picture for the option's value.
-    mistaken = jsonl.suffix.lower() in (*PICTURE_SUFFIXES, ".npz", ".onnx")
-    if jsonl.resolve() in inputs or mistaken:
-        raise click.UsageError(
-            f"--jsonl would overwrite {jsonl}. Name a new file for the results."
-        )

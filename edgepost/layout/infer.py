@@ -63,8 +63,8 @@ def infer_layout(
             return layout
     at_size = f" at input size {input_size[0]}x{input_size[1]}" if input_size else ""
     raise LayoutError(
-        f"No known layout fits {describe(specs)}{at_size}. Expected YOLOv5 or YOLOv7 "
-        "heads: a tensor per level, with anchors x (5 + classes) channels. Export the "
-        "heads without the box decode, check that the input size is (height, width), "
-        "and give anchors= or --anchors if a level has other than 3."
+        f"No known layout fits {describe(specs)}{at_size}. Only YOLOv5 and YOLOv7 "
+        "heads are supported: a tensor per level with anchors x (5 + classes) "
+        "channels, cut before the box decode. If these are such heads, check that the "
+        "input size is (height, width), and give anchors unless each level has 3."
     )

@@ -102,11 +102,11 @@ def _batch_of(spec: TensorSpec, shape: Shape, grid: Size, input_size: Size) -> i
             return batch
         expected = f"{image_size} elements per image, padding included,"
     else:
-        batch = shape[0] if shape and spec.extent("n") else 1
+        batch = shape[0] if len(shape) == len(spec.shape) and spec.extent("n") else 1
         if shape == shape_for(spec, batch, grid):
             return batch
         expected = f"{list(shape_for(spec, batch, grid))} ({spec.axes})"
-    remedy = "Pass this model's outputs in the order of the specs"
+    remedy = "Pass the outputs for that input, in the order of the specs"
     if spec.packing or spec.extent("p"):
         remedy += ", with input_size=(height, width) if that has changed"
     raise LayoutError(

@@ -76,9 +76,10 @@ def listed_names(names: Any, origin: str) -> tuple[str, ...]:
 
 def _parse_lines(text: str) -> list[str]:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
-    numbered = [match for match in map(_NUMBERED_LINE.fullmatch, lines) if match]
-    numbers, names = [int(m[1]) for m in numbered], [m[2] for m in numbered]
-    first = numbers[0] if numbers and numbers[0] < 2 else 0
-    counted = numbers == list(range(first, first + len(lines)))
+    matches = map(_NUMBERED_LINE.fullmatch, lines)
+    by_number = {int(match[1]): match[2] for match in matches if match}
+    first = 0 if 0 in by_number else 1
+    names = [by_number.get(first + index, "") for index in range(len(lines))]
     # In "1 euro", "2 euro" the numbers belong to the names.
-    return names if counted and (first == 0 or len(set(names)) == len(names)) else lines
+    numbered = all(names) and (first == 0 or len(set(names)) == len(names))
+    return names if numbered else lines

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Iterable, Sequence
 
 from edgepost import checks
@@ -39,13 +38,17 @@ class Options:
         if self.classes is None:
             return [True] * len(names)
         asked: Any = self.classes if isinstance(self.classes, tuple) else [self.classes]
-        for item in asked:
-            known = range(len(names)) if isinstance(item, Integral) else names
-            if item not in known or isinstance(item, bool):
-                shown = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
-                raise OptionError(
-                    f"classes holds {item!r}; expected a number from 0 to "
-                    f"{len(names) - 1} or one of the model's names ({shown})."
-                )
-        chosen = set(asked)
-        return [index in chosen or name in chosen for index, name in enumerate(names)]
+        chosen = {index for item in asked for index in _classes_meant(item, names)}
+        return [index in chosen for index in range(len(names))]
+
+
+def _classes_meant(item: Any, names: Sequence[str]) -> list[int]:
+    if item in names:
+        return [index for index, name in enumerate(names) if name == item]
+    if str(item).isdecimal() and int(item) < len(names):
+        return [int(item)]
+    shown = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
+    raise OptionError(
+        f"classes holds {item!r}; expected a number from 0 to {len(names) - 1} or one "
+        f"of the model's names ({shown})."
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,10 @@ def layout_from_data(data: Any, origin: str) -> Layout:
     except KeyError as error:
         raise InputError(f"The layout in {origin} has no {error} key.") from None
     except (TypeError, EdgepostError) as error:
-        raise InputError(f"The layout in {origin} is not valid: {error}") from None
+        cause = re.sub(
+            r".*unexpected keyword argument", "it has the unknown key", str(error)
+        )
+        raise InputError(f"The layout in {origin} is not valid: {cause}") from None
 
 
 def _tensor(packing: Any = None, **spec: Any) -> TensorSpec:

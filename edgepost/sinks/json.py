@@ -7,14 +7,19 @@ import sys
 from pathlib import Path
 from typing import Any, TextIO
 
+from edgepost.errors import OptionError
 from edgepost.files import accessing
 from edgepost.sinks.base import Result
+
+_LINE_START = b'{"source":'
 
 
 class JsonLinesSink:
     """Writes a line per frame to a file, or to standard output if there is no path."""
 
     def __init__(self, path: Path | None) -> None:
+        if path is not None:
+            _check_replaceable(path)
         self._path = path
         self._file: TextIO | None = None
 
@@ -50,6 +55,20 @@ class JsonArraySink:
 
     def close(self) -> None:
         print("\n]" if self._started else "[]")
+
+
+def _check_replaceable(path: Path) -> None:
+    """Only results are replaced: `--jsonl *.jpg` must not cost the first picture."""
+    with accessing("write", path):
+        if path.suffix == ".jsonl" or not path.is_file():
+            return
+        with path.open("rb") as file:
+            start = file.read(len(_LINE_START))
+    if start not in (b"", _LINE_START):
+        raise OptionError(
+            f"--jsonl would overwrite {path}, which does not hold earlier results. "
+            "Name another file."
+        )
 
 
 def _frame_data(result: Result) -> dict[str, Any]:

@@ -10,8 +10,13 @@ from edgepost.errors import InputError
 from edgepost.files import PACKAGE, accessing
 
 SAMPLE = PACKAGE / "sample" / "sample.npz"
+# A picture that OpenCV cannot decode is better reported than passed over.
 PICTURE_SUFFIXES = (
+    ".avif",
     ".bmp",
+    ".gif",
+    ".heic",
+    ".jfif",
     ".jpeg",
     ".jpg",
     ".pgm",
@@ -67,7 +72,8 @@ def list_recordings(sources: Iterable[Path]) -> list[Entry]:
         if not paths:
             raise InputError(
                 f"{source} is not a recording (a .npz and .json pair) or a folder of "
-                "them. To find objects in pictures, add --model FILE."
+                "them; subfolders are not searched. To find objects in pictures, add "
+                "--model FILE."
             )
         entries += map(Entry, paths, range(len(paths)))
     return entries

@@ -20,7 +20,7 @@ from edgepost.files import accessing, read_text
 from edgepost.layout.model import Layout
 from edgepost.layout.storage import layout_from_data, layout_to_data
 from edgepost.layout.tensors import Packing, TensorSpec
-from edgepost.letterbox import Letterbox
+from edgepost.letterbox import MAX_PICTURE_SIDE, Letterbox
 from edgepost.types import Array
 
 FORMAT_VERSION = 1
@@ -122,7 +122,9 @@ def _letterbox(data: Any) -> Letterbox:
     )
     if not (1e-6 < gain < 1e6 and math.isfinite(left + top)):
         raise ValueError(f"its letterbox is {data['letterbox']}")
-    picture_size = checks.size("image_hw", data["image_hw"])
+    picture_size = checks.size("image_hw", data["image_hw"], MAX_PICTURE_SIDE)
+    if math.prod(picture_size) > 1 << 30:
+        raise ValueError("its picture is over the limit of 2^30 pixels")
     return Letterbox(
         picture_size, checks.size("input_hw", data["input_hw"]), gain, left, top
     )

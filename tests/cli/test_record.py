@@ -36,3 +36,10 @@ def test_no_recording_is_lost(edgepost):
     ]
     assert "--overwrite" in edgepost(f"record pictures {TOY} --out takes", status=1).err
     edgepost(f"record pictures {TOY} --out takes --overwrite")
+
+
+def test_overwrite_spares_files_that_are_not_recordings(edgepost):
+    Path("pictures/b.json").write_text("annotations")
+    result = edgepost(f"record pictures {TOY} --out pictures --overwrite", status=1)
+    assert "b.json is in the way" in result.err
+    assert Path("pictures/b.json").read_text() == "annotations"

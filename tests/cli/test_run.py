@@ -146,7 +146,7 @@ def test_an_unreadable_picture_fails_the_run_but_not_the_others(edgepost):
         ("--layout x.yaml --family yolov7", 2, "already states"),
         ("pictures --model toy.onnx --imgsz big", 2, "not a size"),
         (f"pictures {TOY} --jsonl pictures/a.png", 2, "would overwrite"),
-        ("--names kept.jsonl", 2, "would overwrite"),
+        ("--jsonl labels.txt", 2, "would overwrite"),
         ("--json --jsonl -", 2, "both need standard output"),
         ("--names labels.txt", 1, "holds 1 class name"),
         ("--layout labels.txt", 1, "not a layout"),
@@ -166,3 +166,15 @@ def test_errors_are_clear_and_lose_nothing(edgepost, arguments, status, message)
     Path("broken.onnx").write_bytes(Path("toy.onnx").read_bytes()[:500])
     assert message in edgepost(f"run --jsonl kept.jsonl {arguments}", status).err
     assert Path("kept.jsonl").read_text() == "an earlier run"
+
+
+def test_jsonl_replaces_earlier_results(edgepost):
+    for _ in range(2):
+        edgepost("run --jsonl found.json")
+    assert len(lines(Path("found.json").read_text())) == 1
+
+
+def test_classes_takes_a_number_as_a_name_where_it_is_one(edgepost):
+    Path("digits.txt").write_text("\n".join(map(str, range(1, 81))))
+    result = edgepost("run --names digits.txt --classes 16 --jsonl -")
+    assert names(lines(result.out)[0]) == ["16"]

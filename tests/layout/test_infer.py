@@ -113,6 +113,13 @@ def test_numbers_as_runtimes_and_model_files_give_them():
         (heads(), {"anchors": V5_ANCHORS[:2]}, "2 level"),
         (heads(), {"anchors": [[1, 2, 3]] * 3}, "expected pairs"),
         (heads(), {"anchors": [[0, 1] * 3] * 3}, "expected pairs"),
+        (heads(), {"anchors": V5_ANCHORS[::-1]}, "Reverse the levels"),
+        (
+            heads(),
+            {"anchors": np.divide(V5_ANCHORS, [[[8]], [[16]], [[32]]])},
+            "in cells",
+        ),
+        (heads(), {"logits": True}, "yet logits=True"),
         (heads(), {"names": ["name"] * 46}, "46 class name.*80 classes"),
         (heads(), {"family": "resnet"}, "yolov5, yolov7"),
         (heads(), {"sample": [None] * 3}, "An output is None"),
@@ -158,3 +165,11 @@ def test_a_wrong_split_into_three_anchors_is_seen_in_the_data(path, anchors, cla
     specs = [replace(spec, shape=x.shape) for spec, x in zip(recording.specs, sample)]
     with pytest.raises(EdgepostError, match="does not look like 3 anchors"):
         infer_layout(specs, sample=sample)
+
+
+def test_yolox_is_not_taken_for_one_anchor_per_level():
+    recording = read_recording(
+        recorded.DATA / "recordings/yolox-nano-int8/000000000139.npz"
+    )
+    with pytest.raises(EdgepostError, match="No known layout"):
+        infer_layout(recording.specs, sample=recording.outputs, anchors=[[30, 30]] * 3)

@@ -12,6 +12,7 @@ NAMES = ("no", "traffic light", "007", "café")
         (".txt", "no\ntraffic light\n007\ncafé"),
         (".names", "\ufeffno \r\n\r\n traffic light\r\n007\t\r\ncafé\r\n\r\n"),
         (".txt", "no\ntraffic\u00a0light\n007\ncafé"),
+        (".txt", "2: 007\n3: café\n0: no\n1: traffic light\n"),
         (".txt", "0: no\n1: traffic light\n2: 007\n3: café\n"),
         (".txt", "0  no\n1\ttraffic light\n2 007\n3 café\n"),
         (".txt", "1 no\n2 traffic light\n3 007\n4 café\n"),

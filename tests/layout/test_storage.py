@@ -41,7 +41,7 @@ def test_values_stay_as_typed(tmp_path):
         ("version: 1", "version: 1\nversion: 1", "given twice"),
         ("family: yolov5", "family: !!python/name:os.system", "not valid YAML"),
         ("levels:", "level:", "no 'levels' key"),
-        ("box_coding:", "boxcoding:", "boxcoding"),
+        ("box_coding:", "boxcoding:", "unknown key 'boxcoding'"),
         ("stride: 8", "stride: 64", "rising stride"),
         ("stride: 8", "stride: 4", "does not fit an input"),
         ("tensor: 0", "tensor: 7", "there are only 3"),

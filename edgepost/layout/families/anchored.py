@@ -12,6 +12,7 @@ import numpy as np
 
 from edgepost.errors import LayoutError
 from edgepost.layout.activation import holds_logits, range_excludes_logits
+from edgepost.layout.anchors import check_anchors, default_anchors
 from edgepost.layout.evidence import Evidence
 from edgepost.layout.grids import Heads, find_heads
 from edgepost.layout.model import Anchors, Field, Layout, Level, anchor_pairs
@@ -20,27 +21,6 @@ from edgepost.layout.plan import probabilities
 from edgepost.layout.sample import read_sample
 from edgepost.layout.tensors import TensorSpec, describe
 from edgepost.types import Array
-
-_P6_ANCHORS = (
-    (19, 27, 44, 40, 38, 94),
-    (96, 68, 86, 152, 180, 137),
-    (140, 301, 303, 264, 238, 542),
-    (436, 615, 739, 380, 925, 792),
-)
-DEFAULT_ANCHORS: dict[tuple[str, tuple[int, ...]], Sequence[Sequence[int]]] = {
-    ("yolov5", (8, 16, 32)): (
-        (10, 13, 16, 30, 33, 23),
-        (30, 61, 62, 45, 59, 119),
-        (116, 90, 156, 198, 373, 326),
-    ),
-    ("yolov7", (8, 16, 32)): (
-        (12, 16, 19, 36, 40, 28),
-        (36, 75, 76, 55, 72, 146),
-        (142, 110, 192, 243, 459, 401),
-    ),
-    ("yolov5", (8, 16, 32, 64)): _P6_ANCHORS,
-    ("yolov7", (8, 16, 32, 64)): _P6_ANCHORS,
-}
 
 _USUAL_ANCHOR_COUNT = 3
 _CHANNELS_BEFORE_CLASSES = 5
@@ -74,6 +54,10 @@ def recognise(evidence: Evidence) -> Layout | None:
     layout = _with_activations(layout, samples, evidence.logits)
     if samples:
         _check_anchor_blocks(layout, samples)
+    first = layout.levels[0]
+    raw_boxes_beside_scores = first.box.activation != first.classes.activation
+    if raw_boxes_beside_scores and len(first.anchors) == 1 and not evidence.family:
+        return None  # that is YOLOX
     return layout
 
 
@@ -101,12 +85,9 @@ def _propose(
 ) -> Layout:
     family = evidence.family or "yolov5"
     strides = tuple(sorted(heads.strides))
-    anchors = given or DEFAULT_ANCHORS.get((family, strides))
-    if anchors is None:
-        raise LayoutError(
-            f"There are no default anchors for strides {list(strides)}. Pass the "
-            "model's own as anchors= or --anchors."
-        )
+    if given:
+        check_anchors(given, strides)
+    anchors = given or default_anchors(family, strides)
     count = _class_count(heads, given)
     levels = []
     for index, pairs in zip(_by_stride(heads), anchors):
@@ -114,7 +95,7 @@ def _propose(
         levels.append(
             Level(
                 heads.strides[index],
-                anchor_pairs(pairs),
+                pairs,
                 box=Field(index, 0, 4, step),
                 objectness=Field(index, 4, 1, step),
                 classes=Field(index, _CHANNELS_BEFORE_CLASSES, count, step),
@@ -160,6 +141,10 @@ def _scores_are_logits(
     specs: Sequence[TensorSpec], seen: Sequence[bool | None], stated: bool | None
 ) -> bool:
     narrow = [spec for spec in specs if range_excludes_logits(spec)]
+    if stated and not any(seen) and (narrow or False in seen):
+        raise LayoutError(
+            f"{describe(specs)} hold probabilities, yet logits=True. Leave it out."
+        )
     if stated:
         return True
     if any(seen) and (stated is False or narrow):
