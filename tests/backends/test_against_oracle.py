@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgepost import Postprocessor
+from edgepost import Postprocessor, infer_layout
 from tests.oracle import assert_matches
 from tests.synthetic import ORDERS, PACKINGS, random_export
 
@@ -123,3 +123,14 @@ def test_values_that_are_not_finite_never_become_boxes(
     found = check(backend, export, multi_label=multi_label)
     assert len(found)
     assert np.isfinite(found.xyxy).all()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_box_logits_beside_score_probabilities(backend, dtype):
+    export = random_export(dtype=dtype, order="nahwc")
+    for real, output in zip(export.real, export.outputs):
+        output[..., :4] = output[..., :4] * 8 - 4
+        real[..., :4] = 1 / (1 + np.exp(-output[..., :4].astype(float)))
+    layout = infer_layout(export.specs, sample=export.outputs)
+    (found,) = Postprocessor(layout, backend)(export.outputs)
+    assert_matches(found, export.expected())

@@ -1,4 +1,4 @@
-"""Fetches chosen cells' raw values from all levels, and looks up their meaning."""
+"""Fetches chosen cells' raw values from all levels."""
 
 from __future__ import annotations
 
@@ -7,12 +7,8 @@ from typing import Sequence
 
 import numpy as np
 
-from edgepost.layout.plan import Reading, probabilities
+from edgepost.layout.plan import Reading
 from edgepost.types import Array
-
-# A level's look-up table has room for both int8 and uint8 codes.
-TABLE_LENGTH = 384
-TABLE_ZERO = 128
 
 
 class Gather:
@@ -80,26 +76,6 @@ class _LevelGather:
             index += starts[:, None]
             rows = array.ravel()[origin:].take(index)
         return rows if self._spec is None else self._spec.dequantize(rows)
-
-
-class Curve:
-    """Turns what a Gather returns for one field into probabilities."""
-
-    def __init__(self, readings: Sequence[Reading], from_codes: bool) -> None:
-        self._sigmoid = readings[0].sigmoid
-        self._table = None
-        if from_codes:
-            tables = np.zeros((len(readings), TABLE_LENGTH), np.float32)
-            for table, reading in zip(tables, readings):
-                table[TABLE_ZERO + reading.spec.codes()] = reading.table
-            self._table = tables.ravel()
-
-    def __call__(self, raw: Array, table_zeros: Array) -> Array:
-        """Applies the curve; `table_zeros` holds each row's index of code 0."""
-        if self._table is None:
-            return probabilities(raw, self._sigmoid)
-        values: Array = self._table.take(raw + table_zeros)
-        return values
 
 
 def _joined(fields: Sequence[Reading]) -> Reading:

@@ -1,4 +1,4 @@
-"""Non-maximum suppression of candidates that are already in score order."""
+"""Non-maximum suppression."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from edgepost.backends.numpy.ranking import best_first
 from edgepost.detections import Detections
 from edgepost.layout.options import MAX_CANDIDATES, Options
 from edgepost.types import Array
@@ -18,7 +19,6 @@ _CORNERS_TO_RECTANGLE = np.array(
 )
 # Classes are moved this many pixels apart; doubles keep the coordinates exact.
 _CLASS_SPACING = np.array(2.0**20)
-# OpenCV's sort is stable, so equal scores keep our order.
 _EQUAL_SCORES = np.ones(MAX_CANDIDATES, np.float32)
 _ROW = struct.Struct("4d")
 _SMALLEST_BLOCK = 400
@@ -27,40 +27,44 @@ _PAIRS_AT_ONCE = 1 << 19
 
 
 def suppress(candidates: Detections, options: Options) -> Detections:
-    """Returns at most `max_det` candidates that no better box suppresses."""
-    if len(candidates) < 2:
+    """Returns the best candidates above `conf` that no better box suppresses."""
+    scores = candidates.confidence
+    if not len(scores):
         return candidates
     rectangles = candidates.xyxy.dot(_CORNERS_TO_RECTANGLE)
     if not options.agnostic:
-        rectangles[:, 0] += candidates.class_id * _CLASS_SPACING
+        left = rectangles[:, 0]
+        left += candidates.class_id * _CLASS_SPACING
     if np.count_nonzero(rectangles) < rectangles.size:
         # OpenCV takes any two boxes without area as equal. These overlap nothing.
         rectangles[~rectangles[:, 2:].all(axis=1), 2:] = -1
-    if len(rectangles) <= _SMALLEST_BLOCK and options.nms == "exact":
-        kept = _greedy(rectangles, options.iou)
+    if len(scores) <= _SMALLEST_BLOCK and options.nms == "exact":
+        kept = _greedy(rectangles, options.iou, scores, options.conf)
     else:
-        kept = _in_blocks(rectangles, candidates.class_id, options)
+        order = best_first(scores, options.conf)
+        ranked = rectangles.take(order, 0), candidates.class_id.take(order)
+        kept = order.take(_in_blocks(*ranked, options))
     kept = kept[: options.max_det]
     return Detections(
-        candidates.xyxy.take(kept, axis=0),
-        candidates.confidence.take(kept),
-        candidates.class_id.take(kept),
+        candidates.xyxy.take(kept, 0), scores.take(kept), candidates.class_id.take(kept)
     )
 
 
-def _greedy(rectangles: Array, iou: float) -> Array:
+def _greedy(rectangles: Array, iou: float, scores: Any, conf: float) -> Array:
+    """Returns the kept indices, best first. OpenCV's sort is stable."""
     boxes = list(_ROW.iter_unpack(rectangles.data))  # what OpenCV converts quickest
-    scores: Any = _EQUAL_SCORES[: len(boxes)]
-    return np.asarray(cv2.dnn.NMSBoxes(boxes, scores, 0.0, _limit(iou)))
+    return np.asarray(cv2.dnn.NMSBoxes(boxes, scores, conf, _limit(iou)), np.intp)
 
 
 def _greedy_by_class(rectangles: Array, class_id: Array, iou: float) -> Array:
-    """Gives what `_greedy` gives, but spares most tests between different classes."""
+    """For ranked boxes. It spares most tests between different classes."""
     order = class_id.argsort(kind="stable")
     classes = class_id.take(order)
     cuts = np.unique(classes.searchsorted(classes[::_GROUP_SIZE])).tolist()
-    groups = [order[begin:end] for begin, end in zip(cuts, [*cuts[1:], None])]
-    kept = [group.take(_greedy(rectangles.take(group, 0), iou)) for group in groups]
+    kept = []
+    for begin, end in zip(cuts, [*cuts[1:], len(order)]):
+        group, scores = order[begin:end], _EQUAL_SCORES[begin:end]
+        kept.append(group.take(_greedy(rectangles.take(group, 0), iou, scores, 0)))
     return np.sort(np.concatenate(kept))
 
 
