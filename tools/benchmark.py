@@ -88,26 +88,29 @@ def on_gpu(
     import pycuda.autoprimaryctx  # noqa: F401 (the classic pair needs a context)
     from peers.classic import CAPACITY, ClassicPair
 
-    tensors = [
-        [torch.from_numpy(output).cuda() for output in frame] for frame in frames
-    ]
+    def own_tensors() -> list[list[torch.Tensor]]:
+        """With shared ones, a contender would warm the GPU's cache for the next."""
+        return [[torch.from_numpy(x).cuda() for x in frame] for frame in frames]
+
     exact, fast = (
         Postprocessor(layout, "cuda", conf=conf, iou=IOU, nms=nms)
         for nms in ("exact", "fast")
     )
     classic = ClassicPair(layout, conf, IOU)
     return [
-        Contender("edgepost cuda", exact, tensors),
-        Contender("edgepost cuda, fast NMS", fast, tensors, "fast"),
+        Contender("edgepost cuda", exact, own_tensors()),
+        Contender("edgepost cuda, fast NMS", fast, own_tensors(), "fast"),
         Contender("edgepost cuda, host arrays", exact, frames),
         Contender(
             "classic kernel pair",
             classic,
-            tensors,
+            own_tensors(),
             "fast" if most <= CAPACITY else None,
         ),
         Contender(
-            "PyTorch + torchvision", TorchDecode(layout, conf, IOU, "cuda"), tensors
+            "PyTorch + torchvision",
+            TorchDecode(layout, conf, IOU, "cuda"),
+            own_tensors(),
         ),
     ]
 

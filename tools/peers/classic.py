@@ -1,4 +1,4 @@
-"""The classic kernel pair, driven as leanly as PyCUDA allows."""
+"""The classic kernel pair, launched through PyCUDA's prepared calls."""
 
 from __future__ import annotations
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pycuda.driver as cuda
 
 from edgepost.backends.cuda.device import Resources
 from edgepost.backends.cuda.structs import ELEMENT_TYPES, JOB, THREADS, TILE
+from edgepost.layout.model import MAX_TENSORS
 from edgepost.layout.options import MAX_CANDIDATES
 from edgepost.layout.plan import LevelPlan, Plan, Reading
 
@@ -19,6 +21,10 @@ class Program:
     def __init__(self, plan: Plan) -> None:
         tables = _Tables(plan)
         self.tile_count = len(tables.tiles)
+        unused = 8 * (MAX_TENSORS - plan.tensor_count)
+        self.pack_arguments = Struct(
+            f"{JOB.itemsize}s{plan.tensor_count}P{unused}x"
+        ).pack
         self.job = np.zeros((), JOB)
         self._resources = Resources()
         for name, array in {

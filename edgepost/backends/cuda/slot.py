@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -55,16 +56,15 @@ class Slot:
         """Waits for each image's count, and copies out that many rows."""
         counts, results, found = self._held["counts"], self._held["results"], []
         for image in range(self.batch):
-            for _ in range(_POLLS):
-                if counts[image] != _PENDING:
+            boxes, scores, classes = results[image]
+            for _ in repeat(None, _POLLS):
+                if (count := counts[image]) >= 0:
                     break
             else:
                 with current_context():
                     self._wait()
-            count = counts[image]
-            if count == _PENDING:
-                raise BackendError("The CUDA kernel ended without a result.")
-            boxes, scores, classes = results[image]
+                if (count := counts[image]) < 0:
+                    raise BackendError("The CUDA kernel ended without a result.")
             found.append(
                 Detections(
                     boxes[:count].copy(), scores[:count].copy(), classes[:count].copy()

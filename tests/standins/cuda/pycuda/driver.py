@@ -5,7 +5,6 @@ It is as strict as the driver about contexts, and new memory holds junk.
 
 import ctypes
 import os
-import struct
 import tempfile
 import threading
 import weakref
@@ -126,12 +125,8 @@ class _Function:
         self._launch = library.launch
         self._launch.restype = ctypes.c_char_p
 
-    def prepare(self, arguments):
-        self._arguments = struct.Struct(arguments)
-
-    def prepared_async_call(self, grid, block, stream, *arguments):
+    def _launch_kernel(self, grid, block, packed, shared_bytes, stream):
         _need_context()
-        packed = self._arguments.pack(*arguments)
         failure = self._launch(*grid, block[0], packed, len(packed))
         if failure or any(allocation.overrun() for allocation in _live_allocations()):
             raise Error(failure or "an illegal memory access was encountered")
