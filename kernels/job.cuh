@@ -7,7 +7,6 @@ typedef unsigned long long Key;
 constexpr int THREADS = 512;  // per block, and cells per tile
 constexpr int LANES = 8;      // threads in a team; a team shares one cell or one box
 constexpr int TEAMS = THREADS / LANES;
-constexpr int WARPS = THREADS / 32;
 constexpr int MAX_TENSORS = 32;
 
 enum ElementType { INT8, UINT8, FLOAT16, FLOAT32 };

@@ -15,7 +15,7 @@ static_assert(1 << BIN_BITS == THREADS, "each thread owns one bin");
 
 // Returns the sum of `value` over this thread and all before it.
 __device__ inline int running_total(int value) {
-    __shared__ int warp_totals[WARPS];
+    __shared__ int warp_totals[THREADS / 32];
     const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     for (int distance = 1; distance < 32; distance *= 2) {
         const int before = __shfl_up_sync(~0u, value, distance);

@@ -1,12 +1,12 @@
-// Step 3, in an image's last block: NMS, on a group of 64 candidates at a time.
+// Step 3, in an image's last block: NMS, 64 candidates at a time, a team for each.
 //
 // Rivals are the earlier boxes that can still suppress: the kept ones for exact NMS, all
-// for fast NMS. A team finds one box's victims in the group, as a 64-bit row:
+// for fast NMS. Each team writes one 64-bit row:
 //
-//              candidate 0 1 2 3 ...
-//   any rival            . . # .        #: the overlap is above iou
-//   candidate 0            # . #
-//   candidate 1              . .
+//            bit 0 1 2 3 ...
+//   row 0        R # . #       R: a rival overlaps this candidate
+//   row 1          R . .       #: this candidate overlaps that worse one
+//   row 2            R #
 #pragma once
 
 #include "job.cuh"
@@ -28,60 +28,44 @@ __device__ inline bool overlap(const Job& job, float4 a, float4 b) {
     return shared / (areas - shared) > job.iou;
 }
 
-__device__ inline Bits any_of_lanes(Bits bits, int lanes) {
+__device__ inline Bits any_of_lanes(Bits bits, unsigned mask, int lanes) {
     for (int distance = lanes / 2; distance; distance /= 2) {
-        bits |= __shfl_xor_sync(~0u, bits, distance);
+        bits |= __shfl_xor_sync(mask, bits, distance);
     }
     return bits;
 }
 
-struct Overlaps {
-    Bits rows[TEAMS];
-    Bits of_rivals[WARPS];
-};
+// Returns this team's row. A place past the chunk's end counts as beaten by a rival.
+__device__ inline Bits overlap_row(const Job& job, const Chunk& chunk, int begin, int rivals) {
+    const int team = team_index(), size = min(TEAMS, chunk.size - begin);
+    if (team >= size) return Bits(1) << team;
+    const float4 box = chunk.boxes[begin + team];
+    const int class_id = chunk.classes[begin + team];
+    const size_t first_rival = size_t(blockIdx.y) * job.max_candidates;
 
-struct Group {
-    const float4* boxes;
-    const int* classes;
-    int size;
-};
-
-// Returns this lane's share of a box's victims among the candidates from `first` on.
-__device__ inline Bits victims(const Job& job, const Group& group, int first, float4 box,
-                               int class_id) {
-    Bits row = 0;
-    for (int i = first + lane_index(); i < group.size; i += LANES) {
-        if (job.agnostic || group.classes[i] == class_id) {
-            row |= Bits(overlap(job, box, group.boxes[i])) << i;
+    bool beaten = false;
+#pragma unroll 4
+    for (int i = lane_index(); i < rivals; i += LANES) {
+        if (job.agnostic || job.rival_classes[first_rival + i] == class_id) {
+            beaten |= overlap(job, job.rival_boxes[first_rival + i], box);
         }
     }
-    return row;
-}
-
-__device__ inline void find_overlaps(const Job& job, const Group& group, int rivals,
-                                     Overlaps& overlaps) {
-    const int team = team_index();
-    Bits row = 0, beaten = 0;
-    if (team < group.size) {
-        row = victims(job, group, team + 1, group.boxes[team], group.classes[team]);
+    Bits row = Bits(beaten) << team;
+    for (int worse = team + 1 + lane_index(); worse < size; worse += LANES) {
+        if (job.agnostic || chunk.classes[begin + worse] == class_id) {
+            row |= Bits(overlap(job, box, chunk.boxes[begin + worse])) << worse;
+        }
     }
-    for (int i = team; i < rivals; i += TEAMS) {
-        const size_t rival = size_t(blockIdx.y) * job.max_candidates + i;
-        beaten |= victims(job, group, 0, job.rival_boxes[rival], job.rival_classes[rival]);
-    }
-    row = any_of_lanes(row, LANES);
-    beaten = any_of_lanes(beaten, 32);
-    if (lane_index() == 0) overlaps.rows[team] = row;
-    if (threadIdx.x % 32 == 0) overlaps.of_rivals[threadIdx.x / 32] = beaten;
+    return any_of_lanes(row, team_mask(), LANES);
 }
 
 // Returns the candidates to keep. Called by whole warps, which all get the same answer.
-__device__ inline Bits resolve(const Job& job, const Overlaps& overlaps, int size) {
-    const Bits* rows = overlaps.rows;
-    const int lane = threadIdx.x % 32;
-    Bits dead = overlaps.of_rivals[lane % WARPS];
-    if (job.fast_nms) dead |= rows[lane] | rows[lane + 32];
-    Bits alive = ~any_of_lanes(dead, 32) & ~Bits(0) >> (TEAMS - size);
+__device__ inline Bits resolve(const Job& job, const Bits* rows) {
+    Bits dead = 0;
+    for (int i = threadIdx.x % 32; i < TEAMS; i += 32) {
+        dead |= job.fast_nms ? rows[i] : rows[i] & Bits(1) << i;
+    }
+    Bits alive = ~any_of_lanes(dead, ~0u, 32);
     if (job.fast_nms) return alive;
     for (Bits waiting = alive; waiting; waiting &= alive & (waiting - 1)) {
         alive &= ~rows[__ffsll(waiting) - 1];
@@ -91,16 +75,16 @@ __device__ inline Bits resolve(const Job& job, const Overlaps& overlaps, int siz
 
 // Appends the chunk's survivors to the results, until there are max_det.
 __device__ inline void suppress_chunk(const Job& job, const Chunk& chunk, Progress& progress) {
-    __shared__ Overlaps overlaps;
+    __shared__ Bits rows[TEAMS];
     __shared__ int newly_kept;
     const int size = chunk.size;
     for (int begin = 0; begin < size && progress.kept < job.max_det; begin += TEAMS) {
-        const Group group = {chunk.boxes + begin, chunk.classes + begin, min(TEAMS, size - begin)};
-        find_overlaps(job, group, progress.rivals, overlaps);
+        const Bits row = overlap_row(job, chunk, begin, progress.rivals);
+        if (lane_index() == 0) rows[team_index()] = row;
         __syncthreads();
 
         if (threadIdx.x < TEAMS) {
-            const Bits kept = resolve(job, overlaps, group.size);
+            const Bits kept = resolve(job, rows);
             const int own = begin + threadIdx.x;
             const int kept_before = __popcll(kept & ((Bits(1) << threadIdx.x) - 1));
             const bool is_kept = kept >> threadIdx.x & 1;
@@ -121,6 +105,6 @@ __device__ inline void suppress_chunk(const Job& job, const Chunk& chunk, Progre
         }
         __syncthreads();
         progress.kept += newly_kept;
-        progress.rivals += job.fast_nms ? group.size : newly_kept;
+        progress.rivals += job.fast_nms ? min(TEAMS, size - begin) : newly_kept;
     }
 }
