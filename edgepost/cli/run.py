@@ -69,7 +69,7 @@ def run(
 
     with ExitStack() as stack:
         if model:
-            entries = list_pictures(sources or [SAMPLE.with_suffix(".jpg")])
+            entries = list_pictures(sources or [SAMPLE.with_suffix(".jpg")], save)
             detector = Detector(model, profile.name, imgsz=imgsz, **hints, **options)
             process = partial(pipeline.detect, stack.enter_context(detector))
         else:

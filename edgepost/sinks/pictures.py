@@ -10,13 +10,11 @@ import cv2
 
 from edgepost.errors import InputError
 from edgepost.files import UniqueNames, accessing
+from edgepost.mark import is_marked, marked
 from edgepost.sinks.base import Result
 from edgepost.sinks.drawing import annotate
 
 _MAX_JPEG_SIDE = 65500
-# A JPEG comment, placed after the JFIF header, tells our pictures from the user's.
-_MARK = b"\xff\xfe\x00\x17annotated by edgepost"
-_MARK_PLACE = 20
 
 
 class PictureSink:
@@ -39,7 +37,7 @@ class PictureSink:
         path = self._names.claim(result.source.stem)
         with accessing("write", path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(jpeg[:_MARK_PLACE] + _MARK + jpeg[_MARK_PLACE:])
+            path.write_bytes(marked(jpeg))
         self._say(f"  saved {click.format_filename(path)}")
 
     def close(self) -> None:
@@ -51,5 +49,4 @@ class PictureSink:
                 return True
             if path.resolve() in self._inputs or not path.is_file():
                 return False
-            with path.open("rb") as file:
-                return file.read(_MARK_PLACE + len(_MARK)).endswith(_MARK)
+            return is_marked(path)

@@ -8,6 +8,7 @@ from typing import Iterable, NamedTuple
 
 from edgepost.errors import InputError
 from edgepost.files import PACKAGE, accessing
+from edgepost.mark import is_marked
 
 SAMPLE = PACKAGE / "sample" / "sample.npz"
 # A picture that OpenCV cannot decode is better reported than passed over.
@@ -36,8 +37,13 @@ class Entry(NamedTuple):
     frame: int
 
 
-def list_pictures(sources: Iterable[Path]) -> list[Entry]:
-    """Lists picture files, and the pictures directly inside folders."""
+def list_pictures(
+    sources: Iterable[Path], saving_to: Path | None = None
+) -> list[Entry]:
+    """Lists picture files, and the pictures directly inside folders.
+
+    In the folder `saving_to`, what an earlier run saved is output and not input.
+    """
     entries: list[Entry] = []
     for source in sources:
         if _is_recording(source):
@@ -46,6 +52,8 @@ def list_pictures(sources: Iterable[Path]) -> list[Entry]:
                 "Replay it with edgepost run and no --model."
             )
         paths = _files_in(source, PICTURE_SUFFIXES) if source.is_dir() else [source]
+        if saving_to and source.resolve() == saving_to.resolve():
+            paths = [path for path in paths if not is_marked(path)]
         if not paths:
             raise InputError(
                 f"{source} holds no pictures ({', '.join(PICTURE_SUFFIXES)}). "

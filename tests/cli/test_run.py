@@ -126,6 +126,15 @@ def test_save_replaces_only_its_own_pictures(edgepost):
     assert Path("a.jpg").read_bytes() == before
 
 
+def test_saving_into_the_source_folder_can_be_repeated(edgepost):
+    command = f"run pictures {TOY} --jsonl - --save {Path('pictures').resolve()}"
+    first = edgepost(command).out
+    files = set(Path("pictures").iterdir())
+    assert edgepost(command).out == first
+    assert set(Path("pictures").iterdir()) == files
+    assert len(lines(edgepost(f"run pictures {TOY} --jsonl - --save out").out)) == 4
+
+
 def test_an_unreadable_picture_fails_the_run_but_not_the_others(edgepost):
     Path("pictures/aa.jpg").write_text("not a picture")
     result = edgepost(f"run pictures {TOY} --jsonl -", status=1)
