@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, List
 
-from edgepost.errors import EdgepostError
+from edgepost.errors import EdgepostError, EdgepostWarning
 
 if TYPE_CHECKING:
     from edgepost.detections import Detections
@@ -20,6 +20,7 @@ __all__ = [
     "Detections",
     "Detector",
     "EdgepostError",
+    "EdgepostWarning",
     "Layout",
     "Letterbox",
     "Packing",

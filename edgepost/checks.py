@@ -39,7 +39,8 @@ def size(name: str, value: Any, longest: int = MAX_SIDE) -> Size:
     )
 
 
-def choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+def choice(name: str, value: Any, choices: tuple[object, ...]) -> None:
     """Refuses a `value` that is not among `choices`."""
     if value not in choices:
-        raise OptionError(f"{name} is {value!r}; expected one of {', '.join(choices)}.")
+        listed = ", ".join(map(str, choices))
+        raise OptionError(f"{name} is {value!r}; expected one of {listed}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,10 +12,11 @@ import numpy as np
 from edgepost.board import find_board
 from edgepost.detections import Detections
 from edgepost.errors import EdgepostError, InputError
+from edgepost.files import SAMPLE_PICTURE
+from edgepost.layout.heads import coarsest_stride
 from edgepost.layout.hints import Hints
-from edgepost.layout.model import Layout
-from edgepost.layout.names import Names
-from edgepost.letterbox import PADDING_GREY, Letterbox
+from edgepost.layout.model import Feed
+from edgepost.letterbox import Letterbox
 from edgepost.postprocessor import Postprocessor
 from edgepost.runtimes import open_runtime
 from edgepost.runtimes.sizing import InputSizing
@@ -39,15 +40,13 @@ class Detector:
     """Finds objects in pictures.
 
     Args:
-        model: The path of an ONNX file.
+        model: An .onnx file, or an ncnn .param file or its folder.
         board: "auto", "rk3588", "jetson" or "cpu"; picks the backend.
         imgsz: For a dynamic model, the long side (640 by default) or an exact
             (height, width).
-        layout: A Layout or the path of one, instead of inferring it.
-        family: See `infer_layout`.
-        anchors: See `infer_layout`.
-        names: See `infer_layout`. By default those in the model's metadata.
-        **options: `conf`, `iou` and the others that `Postprocessor` takes.
+        **options: `layout`, a Layout or the path of one; or else `names`, `family`
+            and the others that `infer_layout` takes. Also `conf`, `iou` and the
+            others that `Postprocessor` takes.
     """
 
     def __init__(
@@ -56,24 +55,24 @@ class Detector:
         board: str = "auto",
         *,
         imgsz: int | Size | None = None,
-        layout: Layout | PathLike | None = None,
-        family: str | None = None,
-        anchors: Iterable[Any] | None = None,
-        names: Names | None = None,
         **options: Any,
     ) -> None:
-        hints = Hints(layout, family, anchors, names)
+        hints = Hints.taken_from(options)
         self.board = find_board(board)
         self._runtime = runtime = open_runtime(Path(model))
         self._sizing = InputSizing(runtime.fixed_size, imgsz)
 
-        # A grey frame shows the shapes and the activation, and warms everything up.
+        # A real picture shows the shapes, the activations and whether objects get
+        # duplicates, and it warms everything up.
         size = self._sizing.largest_input()
-        grey = np.full((*size, 3), PADDING_GREY, np.uint8)
-        sample = runtime.infer(runtime.preprocess(grey))
+        picture = _sample_picture()
+        probe = Letterbox.fit(picture.shape[:2], size).apply(picture)
+        sample = runtime.infer(runtime.preprocess(probe, Feed()))
         specs = runtime.describe(sample)
-        self.layout = hints.settle(specs, size, sample, carried_names=runtime.names)
-        self._sizing.largest_stride = self.layout.levels[-1].stride
+        self.layout = hints.settle(specs, size, sample, metadata=runtime.metadata)
+        self._sizing.largest_stride = (
+            coarsest_stride(self.layout) or runtime.metadata.largest_stride or 0
+        )
         self._sizing.check_exact()
         self._post = Postprocessor(self.layout, self.board.backend, **options)
         self._post(sample)
@@ -93,9 +92,9 @@ class Detector:
         if self._closed:
             raise EdgepostError("This Detector is closed. Make a new one.")
         watch = Stopwatch()
-        bgr = _as_bgr(picture)
-        letterbox = self._sizing.letterbox((bgr.shape[0], bgr.shape[1]))
-        tensor = self._runtime.preprocess(letterbox.apply(bgr))
+        bgr, feed = _as_bgr(picture), self.layout.feed
+        letterbox = self._sizing.letterbox((bgr.shape[0], bgr.shape[1]), feed.padding)
+        tensor = self._runtime.preprocess(letterbox.apply(bgr), feed)
         watch.lap("preprocess")
         outputs = self._runtime.infer(tensor)
         watch.lap("inference")
@@ -114,6 +113,10 @@ class Detector:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _sample_picture() -> Any:
+    return cv2.imdecode(np.fromfile(SAMPLE_PICTURE, np.uint8), cv2.IMREAD_COLOR)
 
 
 def _as_bgr(picture: Any) -> Array:

@@ -19,3 +19,7 @@ class InputError(EdgepostError):
 
 class BackendError(EdgepostError):
     """A backend or a runtime cannot work on this machine."""
+
+
+class EdgepostWarning(UserWarning):
+    """A part of the results is lost, and the rest is sound."""

@@ -10,6 +10,8 @@ from typing import Callable, Iterator
 from edgepost.errors import InputError
 
 PACKAGE = Path(__file__).parent
+SAMPLE = PACKAGE / "sample" / "sample.npz"
+SAMPLE_PICTURE = SAMPLE.with_suffix(".jpg")
 MAX_TEXT_BYTES = 4 << 20
 
 

@@ -28,7 +28,13 @@ class Letterbox:
     pad_top: float
 
     @classmethod
-    def fit(cls, picture_size: Size, input_size: Size, multiple: int = 0) -> Letterbox:
+    def fit(
+        cls,
+        picture_size: Size,
+        input_size: Size,
+        multiple: int = 0,
+        padding: str = "around",
+    ) -> Letterbox:
         """Scales and centres a picture, as Ultralytics does.
 
         Args:
@@ -36,13 +42,17 @@ class Letterbox:
             input_size: Height and width of the input.
             multiple: If given, the input shrinks to the smallest multiple of this
                 that holds the scaled picture.
+            padding: "after" leaves the picture in the top left corner, as YOLOX does.
         """
+        checks.choice("padding", padding, ("around", "after"))
         picture_size = checks.size("picture_size", picture_size, MAX_PICTURE_SIDE)
         input_size = checks.size("input_size", input_size)
         gain = min(input_size[0] / picture_size[0], input_size[1] / picture_size[1])
         height, width = _scaled(picture_size, gain)
         if multiple:
             input_size = (height + -height % multiple, width + -width % multiple)
+        if padding == "after":
+            return cls(picture_size, input_size, gain, 0, 0)
         pad_top, pad_left = (input_size[0] - height) // 2, (input_size[1] - width) // 2
         return cls(picture_size, input_size, gain, pad_left, pad_top)
 
@@ -66,10 +76,33 @@ class Letterbox:
         )
 
     def restore(self, found: Detections) -> Detections:
-        """Maps detections from input pixels to picture pixels, clipped."""
-        pad, limit = self._corner_bounds
-        xyxy = (found.xyxy - pad) / np.float32(self.gain)
-        return replace(found, xyxy=np.minimum(np.maximum(xyxy, 0), limit))
+        """Maps detections to picture pixels, clipped but for `xywhr`."""
+        restored = Detections(
+            self._in_picture(found.xyxy), found.confidence, found.class_id
+        )
+        if found.keypoints is not None:
+            restored.keypoints = found.keypoints.copy()
+            restored.keypoints[..., :2] = self._in_picture(found.keypoints[..., :2])
+        if found.xywhr is not None:
+            restored.xywhr = found.xywhr.copy()
+            restored.xywhr[:, :2] -= self._corner_bounds[0, :2]
+            restored.xywhr[:, :4] /= np.float32(self.gain)
+        if masks := found.mask_logits:
+            restored.mask_logits = replace(
+                masks,
+                boxes=restored.xyxy.copy(),
+                size=self.picture_size,
+                scale=masks.scale * self.gain,
+                shift=masks.shift + masks.scale * (self.pad_left, self.pad_top),
+            )
+        return restored
+
+    def _in_picture(self, points: Array) -> Array:
+        """Takes x and y along the last axis, once or twice."""
+        pad, limit = self._corner_bounds[:, : points.shape[-1]]
+        moved: Array = (points - pad) / np.float32(self.gain)
+        np.minimum(np.maximum(moved, 0, out=moved), limit, out=moved)
+        return moved
 
     @cached_property
     def _corner_bounds(self) -> Array:

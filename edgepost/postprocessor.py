@@ -9,6 +9,7 @@ from edgepost import checks
 from edgepost.backends import open_backend
 from edgepost.detections import Detections
 from edgepost.errors import EdgepostError, LayoutError
+from edgepost.guard import ResultGuard
 from edgepost.layout.matching import Signature, check_sequence, match
 from edgepost.layout.model import Layout
 from edgepost.layout.options import Options
@@ -60,8 +61,9 @@ class Postprocessor:
         self.backend = backend
         self.options = Options(conf, iou, max_det, classes, agnostic, multi_label, nms)
         self.options.wanted_classes(layout.names)
+        self._guard = ResultGuard(layout)
         self._backend = open_backend(backend)
-        self._programs: dict[Size, Any] = {}
+        self._programs: dict[object, Any] = {}
         self._checked: dict[tuple[Signature, Size | None], tuple[Any, int]] = {}
         self._pending: dict[int, Sequence[Letterbox] | None] = {}
         self._closed = False
@@ -133,6 +135,8 @@ class Postprocessor:
             found = self._backend.collect(slot)
         finally:
             letterboxes = self._pending.pop(slot)
+        if self._guard.active:
+            self._guard.check(found)
         if letterboxes is None:
             return found
         return [box.restore(image) for box, image in zip(letterboxes, found)]
@@ -153,13 +157,14 @@ class Postprocessor:
 
     def _prepare(self, signature: Signature, stated: Size | None) -> tuple[Any, int]:
         """Checks tensors of a new shape, so that later calls need only a look-up."""
-        batch, size = match(self.layout, signature, stated)
+        batch, geometry = match(self.layout, signature, stated)
+        size = self.layout.needs_input_size and geometry.input_size, geometry.grids[0]
         with self._compile_lock:
             if size not in self._programs:
                 if len(self._programs) == CACHED_SIZES:
                     del self._programs[next(iter(self._programs))]
                     self._checked.clear()
-                plan = compile_plan(self.layout, self.options, size)
+                plan = compile_plan(self.layout, self.options, geometry)
                 self._programs[size] = self._backend.compile(plan)
             prepared = self._checked[signature, stated] = self._programs[size], batch
         return prepared

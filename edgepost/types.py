@@ -8,4 +8,5 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Shape = Tuple[int, ...]
 Size = Tuple[int, int]  # (height, width)
+Window = Tuple[slice, slice]  # rows and columns
 PathLike = Union[str, "os.PathLike[str]"]

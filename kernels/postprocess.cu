@@ -3,9 +3,10 @@
 //   tensors --decode_tile--> keys, cell_boxes --load_chunk--> --suppress_chunk--> results
 //            every block      device memory     an image's last block            host memory
 //
-// Compile with --fmad=false: boxes then equal the NumPy backend's, bit for bit.
+// Compile with --fmad=false: sums and products then round as in the NumPy backend.
 
 #include "decode.cuh"
+#include "extras.cuh"
 #include "job.cuh"
 #include "rank.cuh"
 #include "suppress.cuh"
@@ -48,6 +49,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) postprocess(Job job, Tenso
     if (!finished_last(counters)) return;
     const int kept = select_detections(job, counters.candidates);
     __syncthreads();
+    if (job.extra_count) {
+        copy_extras(job, tensors, kept);
+        __syncthreads();
+    }
     if (threadIdx.x == 0) {
         counters = {0, 0};
         __threadfence_system();  // the host polls the count, and then reads the rows

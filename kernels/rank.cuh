@@ -57,8 +57,8 @@ __device__ inline Key find_floor(const Key* keys, int count, Key low, Key high, 
 // The candidates that NMS works on next, best first.
 struct Chunk {
     float4 boxes[THREADS];
-    float scores[THREADS];
-    int classes[THREADS];
+    float scores[THREADS], angles[THREADS];
+    int classes[THREADS], cells[THREADS];
     int size;
 };
 
@@ -78,11 +78,15 @@ __device__ inline void load_chunk(const Job& job, const Key* keys, int count, Ke
     if (int(threadIdx.x) < chunk.size) {
         const Key key = unsorted[threadIdx.x];
         const unsigned cell = pair_of(key) / job.class_count;
-        const float4 box = job.cell_boxes[size_t(blockIdx.y) * job.cell_count + cell];
+        const size_t place = size_t(blockIdx.y) * job.cell_count + cell;
+        const float4 box = job.cell_boxes[place];
+        const float angle = job.rotated ? job.cell_angles[place] : 0;
         int rank = 0;
 #pragma unroll 8
         for (int i = 0; i < chunk.size; ++i) rank += unsorted[i] > key;
         chunk.boxes[rank] = box;
+        chunk.angles[rank] = angle;
+        chunk.cells[rank] = cell;
         chunk.scores[rank] = score_of(key);
         chunk.classes[rank] = pair_of(key) % job.class_count;
     }

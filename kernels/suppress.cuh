@@ -10,6 +10,7 @@
 #pragma once
 
 #include "job.cuh"
+#include "overlap.cuh"
 #include "rank.cuh"
 
 typedef unsigned long long Bits;
@@ -19,15 +20,6 @@ struct Progress {
     int kept, rivals;
 };
 
-__device__ inline bool overlap(const Job& job, float4 a, float4 b) {
-    const float width = fminf(a.z, b.z) - fmaxf(a.x, b.x);
-    const float height = fminf(a.w, b.w) - fmaxf(a.y, b.y);
-    if (width <= 0 || height <= 0) return false;
-    const float shared = width * height;
-    const float areas = (a.z - a.x) * (a.w - a.y) + (b.z - b.x) * (b.w - b.y);
-    return shared / (areas - shared) > job.iou;
-}
-
 __device__ inline Bits any_of_lanes(Bits bits, unsigned mask, int lanes) {
     for (int distance = lanes / 2; distance; distance /= 2) {
         bits |= __shfl_xor_sync(mask, bits, distance);
@@ -36,10 +28,16 @@ __device__ inline Bits any_of_lanes(Bits bits, unsigned mask, int lanes) {
 }
 
 // Returns this team's row. A place past the chunk's end counts as beaten by a rival.
+template <bool ROTATED>
 __device__ inline Bits overlap_row(const Job& job, const Chunk& chunk, int begin, int rivals) {
     const int team = team_index(), size = min(TEAMS, chunk.size - begin);
     if (team >= size) return Bits(1) << team;
+    if (job.end2end) return 0;
     const float4 box = chunk.boxes[begin + team];
+    const auto overlaps = [&](float4 other, const float* angle) {
+        return ROTATED ? rotated_overlap(job, box, chunk.angles[begin + team], other, *angle)
+                       : upright_overlap(job, box, other);
+    };
     const int class_id = chunk.classes[begin + team];
     const size_t first_rival = size_t(blockIdx.y) * job.max_candidates;
 
@@ -47,13 +45,13 @@ __device__ inline Bits overlap_row(const Job& job, const Chunk& chunk, int begin
 #pragma unroll 4
     for (int i = lane_index(); i < rivals; i += LANES) {
         if (job.agnostic || job.rival_classes[first_rival + i] == class_id) {
-            beaten |= overlap(job, job.rival_boxes[first_rival + i], box);
+            beaten |= overlaps(job.rival_boxes[first_rival + i], job.rival_angles + first_rival + i);
         }
     }
     Bits row = Bits(beaten) << team;
     for (int worse = team + 1 + lane_index(); worse < size; worse += LANES) {
         if (job.agnostic || chunk.classes[begin + worse] == class_id) {
-            row |= Bits(overlap(job, box, chunk.boxes[begin + worse])) << worse;
+            row |= Bits(overlaps(chunk.boxes[begin + worse], chunk.angles + begin + worse)) << worse;
         }
     }
     return any_of_lanes(row, team_mask(), LANES);
@@ -79,7 +77,8 @@ __device__ inline void suppress_chunk(const Job& job, const Chunk& chunk, Progre
     __shared__ int newly_kept;
     const int size = chunk.size;
     for (int begin = 0; begin < size && progress.kept < job.max_det; begin += TEAMS) {
-        const Bits row = overlap_row(job, chunk, begin, progress.rivals);
+        const Bits row = job.rotated ? overlap_row<true>(job, chunk, begin, progress.rivals)
+                                     : overlap_row<false>(job, chunk, begin, progress.rivals);
         if (lane_index() == 0) rows[team_index()] = row;
         __syncthreads();
 
@@ -94,12 +93,14 @@ __device__ inline void suppress_chunk(const Job& job, const Chunk& chunk, Progre
                 job.result_boxes[place] = chunk.boxes[own];
                 job.result_scores[place] = chunk.scores[own];
                 job.result_classes[place] = chunk.classes[own];
+                if (job.extra_count) job.result_cells[place] = chunk.cells[own];
             }
             if (job.fast_nms ? own < size : is_kept) {
                 const size_t place = size_t(blockIdx.y) * job.max_candidates + progress.rivals +
                                      (job.fast_nms ? threadIdx.x : kept_before);
                 job.rival_boxes[place] = chunk.boxes[own];
                 job.rival_classes[place] = chunk.classes[own];
+                if (job.rotated) job.rival_angles[place] = chunk.angles[own];
             }
             if (threadIdx.x == 0) newly_kept = __popcll(kept);
         }

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from edgepost import infer_layout
-from edgepost.sources.listing import SAMPLE
+from edgepost.files import SAMPLE
 from edgepost.sources.recordings import read_recording
 
 DATA = Path(__file__).parent / "data"

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edgepost import Detector, EdgepostError, save_layout
-from edgepost.sources.listing import SAMPLE
+from edgepost.files import SAMPLE
 from tests import toy_model
 
 SQUARE_ANCHORS = [[(32, 32)] * 3] * 3
@@ -124,7 +124,7 @@ def test_a_layout_file_follows_the_models_order_size_and_scales(model, tmp_path)
 @pytest.mark.parametrize(
     ("export", "message"),
     [
-        ({"output": "probabilities"}, "but it holds probabilities"),
+        ({"output": "probabilities"}, "but that holds probabilities"),
         ({"strides": (16, 32)}, "made for this model"),
     ],
 )

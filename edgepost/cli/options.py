@@ -22,6 +22,13 @@ def _image_size(text: str) -> int | tuple[int, int]:
     return (int(sides[1]), int(sides[2])) if sides[2] else int(sides[1])
 
 
+def _pair(text: str) -> tuple[int, ...]:
+    numbers = re.fullmatch(r"\W*(\d+)\s*[xX, ]\s*(\d+)\W*", text)
+    if not numbers:
+        raise click.BadParameter(f"{text!r} is not a pair such as 17x3.")
+    return tuple(map(int, numbers.groups()))
+
+
 def _anchors(text: str) -> list[list[float]]:
     """Also takes the nested lists of a YOLOv5 model file, pasted as they are."""
     levels = [re.findall(r"[^\s,\[\]]+", level) for level in re.split(r"[;\]]", text)]
@@ -71,7 +78,29 @@ def model_options(command: Command) -> Command:
         click.option(
             "--family",
             metavar="NAME",
-            help="yolov5 or yolov7; picks the default anchors.",
+            help="Such as yolov7, yolox or yolov10, where the tensors cannot tell.",
+        ),
+        click.option("--task", metavar="NAME", help="detect, segment, pose or obb."),
+        click.option(
+            "--box-coding",
+            metavar="NAME",
+            help="Such as distribution, distances, xywh or xyxyn.",
+        ),
+        click.option(
+            "--scores",
+            metavar="NAME",
+            help="What follows a box: classes, objectness or class_id.",
+        ),
+        click.option(
+            "--keypoint-shape",
+            type=_pair,
+            metavar="KxN",
+            help="Keypoints and values for each, such as 17x3.",
+        ),
+        click.option(
+            "--end2end/--no-end2end",
+            default=None,
+            help="Whether the model gives each object one box, and needs no NMS.",
         ),
         click.option(
             "--layout",

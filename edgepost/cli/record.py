@@ -8,13 +8,15 @@ from typing import Any
 import click
 
 from edgepost.cli.frames import each_readable
-from edgepost.cli.options import FILE, FOLDER, PATH, model_options
+from edgepost.cli.options import FOLDER, PATH, model_options
 from edgepost.errors import InputError
 
 
 @click.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=PATH)
-@click.option("--model", type=FILE, required=True, help="The ONNX model to run.")
+@click.option(
+    "--model", type=PATH, required=True, help="The ONNX or ncnn model to run."
+)
 @click.option("--out", type=FOLDER, default="recordings", help="Where to write.")
 @click.option("--overwrite", is_flag=True, help="Replace recordings of the same name.")
 @model_options

@@ -20,7 +20,7 @@ _STANDARD_OUTPUT = Path("-")
 
 @click.command()
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=PATH)
-@click.option("--model", type=FILE, help="An ONNX model to run on pictures.")
+@click.option("--model", type=PATH, help="An ONNX or ncnn model to run on pictures.")
 @click.option(
     "--board",
     default="auto",
@@ -54,27 +54,29 @@ def run(
     from edgepost import pipeline
     from edgepost.board import find_board
     from edgepost.detector import Detector
+    from edgepost.files import SAMPLE, SAMPLE_PICTURE
     from edgepost.layout.hints import Hints
     from edgepost.layout.options import Options
-    from edgepost.sources.listing import SAMPLE, list_pictures, list_recordings
+    from edgepost.sources.listing import list_pictures, list_recordings
 
     if as_json and jsonl == _STANDARD_OUTPUT:
         raise click.UsageError("--json and --jsonl - both need standard output.")
     if imgsz is not None and not model:
         raise click.UsageError("--imgsz needs --model: a recording's size is fixed.")
-    hints = {key: options.pop(key) for key in ("layout", "family", "anchors", "names")}
-    Options(**options)  # fails before a model is loaded
+    result_settings = dict(options)
+    hints = Hints.taken_from(result_settings)
+    Options(**result_settings)  # fails before a model is loaded
     profile = find_board(board)
     say = partial(click.echo, err=as_json or jsonl == _STANDARD_OUTPUT)
 
     with ExitStack() as stack:
         if model:
-            entries = list_pictures(sources or [SAMPLE.with_suffix(".jpg")], save)
-            detector = Detector(model, profile.name, imgsz=imgsz, **hints, **options)
+            entries = list_pictures(sources or [SAMPLE_PICTURE], save)
+            detector = Detector(model, profile.name, imgsz=imgsz, **options)
             process = partial(pipeline.detect, stack.enter_context(detector))
         else:
             entries = list_recordings(sources or [SAMPLE])
-            replayer = pipeline.Replayer(profile, Hints(**hints), options)
+            replayer = pipeline.Replayer(profile, hints, result_settings)
             process = partial(stack.enter_context(closing(replayer)).replay)
         inputs = [entry.path for entry in entries]
         sinks = [
@@ -94,7 +96,7 @@ def run(
             "This is the bundled sample. For your own model: "
             "edgepost run PICTURES --model X.onnx"
         )
-    elif assumed and not hints["layout"]:
+    elif assumed and not hints.layout:
         say(
             f"The anchors are assumed to be {assumed}'s. If training changed "
             "them, give --anchors."

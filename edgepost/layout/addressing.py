@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
 from edgepost.layout.model import Field
 from edgepost.layout.tensors import Packing, TensorSpec
-from edgepost.types import Array, Shape, Size
+from edgepost.types import Array, Shape, Size, Window
+
+_ALL = slice(None), slice(None)
+
+
+class Slab(NamedTuple):
+    """Evenly spaced channels, as (block, row, column, channel within the block)."""
+
+    start: int
+    shape: Shape
+    steps: Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +46,44 @@ class Address:
         columns = np.arange(self.grid[1]) * self.column_step
         return np.add.outer(rows, columns).ravel()
 
-    def read(self, array: Array) -> Array:
-        """Copies out the first image's raw values as (anchor, cell, channel)."""
-        index = self.offsets[:, None, :] + self.cell_offsets()[:, None]
-        values: Array = array.ravel().take(index)
-        return values
+    def planes(
+        self, array: Array, image: int = 0, anchor: int = 0, window: Window = _ALL
+    ) -> Array:
+        """Returns raw values as (channel, row, column); a view, unless blocked."""
+        parts = []
+        for slab in self.slabs[anchor]:
+            start = (slab.start + image * self.image_step) * array.itemsize
+            strides = [step * array.itemsize for step in slab.steps]
+            view: Array = np.ndarray(slab.shape, array.dtype, array, start, strides)
+            view = view.transpose(0, 3, 1, 2)[(..., *window)]
+            parts.append(view.reshape(-1, *view.shape[2:]))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    @cached_property
+    def slabs(self) -> list[list[Slab]]:
+        """Per anchor, views that hold its channels in order: one, unless blocked."""
+        return [self._slabs(offsets) for offsets in self.offsets]
+
+    def _slabs(self, offsets: Array) -> list[Slab]:
+        runs = np.split(offsets, np.flatnonzero(np.diff(offsets) != 1) + 1)
+        slabs = []
+        for length, group in groupby(runs, len):
+            starts = [int(run[0]) for run in group]
+            gap = starts[1] - starts[0] if starts[1:] else 0
+            steps = gap, self.row_step, self.column_step, 1
+            slabs.append(Slab(starts[0], (len(starts), *self.grid, length), steps))
+        return slabs
 
 
-def locate(spec: TensorSpec, field: Field, anchors: int, grid: Size) -> Address:
-    """Finds a field in a tensor that holds `grid` cells."""
+def locate(
+    spec: TensorSpec,
+    field: Field,
+    anchors: int,
+    grid: Size,
+    held: Size | None = None,
+    first_cell: int = 0,
+) -> Address:
+    """Finds a field of `grid` cells, which may be only some of those `held`."""
     anchor = np.arange(anchors)[:, None]
     channel = field.channel + anchor * field.anchor_step + np.arange(field.count)
     if spec.packing:
@@ -49,11 +91,17 @@ def locate(spec: TensorSpec, field: Field, anchors: int, grid: Size) -> Address:
         offsets = channel // block * plane * block + channel % block
         return Address(field.tensor, offsets, grid, size, row * block, block)
 
-    shape = shape_for(spec, 1, grid)
-    step = {axis: prod(shape[i + 1 :]) for i, axis in enumerate(spec.axes or "")}
-    column_step = step["p"] if "p" in step else step["w"]
+    shape = shape_for(spec, 1, held or grid)
+    # An axis of length 1 is never stepped along, and of two c axes the later counts.
+    step = {
+        axis: prod(shape[index + 1 :])
+        for index, axis in enumerate(spec.axes or "")
+        if shape[index] > 1
+    }
+    column_step = step.get("p") or step.get("w", 0)
     row_step = step.get("h", grid[1] * column_step)
-    offsets = anchor * step.get("a", 0) + channel * step["c"]
+    offsets = anchor * step.get("a", 0) + channel * step.get("c", 0)
+    offsets += first_cell * column_step
     return Address(field.tensor, offsets, grid, prod(shape), row_step, column_step)
 
 
@@ -72,7 +120,7 @@ def _packed_extents(
     spec: TensorSpec, packing: Packing, grid: Size
 ) -> tuple[int, int, int, int]:
     """Returns channels per block, cells per row and plane, and elements per image."""
-    channels = _round_up(spec.extent("c") or 0, packing.channel_align)
+    channels = _round_up(spec.channels, packing.channel_align)
     # NHWC is the blocked order with a single block.
     block = channels if spec.axes == "nhwc" else packing.channel_block
     row = _round_up(grid[1], packing.row_align)

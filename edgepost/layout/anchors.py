@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Sequence
 
 import numpy as np
 
 from edgepost.errors import LayoutError
-from edgepost.layout.model import Anchors, anchor_pairs
+from edgepost.layout.model import Anchors, Layout, anchor_pairs
 
 _P6_ANCHORS = (
     (19, 27, 44, 40, 38, 94),
@@ -31,7 +32,21 @@ _DEFAULTS: dict[tuple[str, tuple[int, ...]], Sequence[Sequence[int]]] = {
 }
 
 
-def default_anchors(family: str, strides: tuple[int, ...]) -> list[Anchors]:
+def with_anchors(layout: Layout, given: Sequence[Anchors] | None) -> Layout:
+    """Gives an anchored layout the user's anchors, or else its family's."""
+    if not layout.levels[0].anchors:
+        return layout
+    strides = tuple(level.stride or 0 for level in layout.levels)
+    if given:
+        _check_anchors(given, strides)
+    anchors = given or _default_anchors(layout.family, strides)
+    levels = tuple(
+        replace(level, anchors=pairs) for level, pairs in zip(layout.levels, anchors)
+    )
+    return replace(layout, levels=levels, anchors_assumed=not given)
+
+
+def _default_anchors(family: str, strides: tuple[int, ...]) -> list[Anchors]:
     """Returns the anchors that a family's COCO models have."""
     if (family, strides) not in _DEFAULTS:
         raise LayoutError(
@@ -41,7 +56,7 @@ def default_anchors(family: str, strides: tuple[int, ...]) -> list[Anchors]:
     return [anchor_pairs(level) for level in _DEFAULTS[family, strides]]
 
 
-def check_anchors(anchors: Sequence[Anchors], strides: Sequence[int]) -> None:
+def _check_anchors(anchors: Sequence[Anchors], strides: Sequence[int]) -> None:
     """Refuses anchors that are plainly in cells, or listed coarsest level first."""
     escape = "If they are right as they are, state them in a layout file."
     if len(strides) > 1 and np.max(anchors[-1]) < strides[-1] / 2:

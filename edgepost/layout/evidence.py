@@ -1,23 +1,62 @@
-"""What a recogniser is given: the tensors, a sample, and what the user has said."""
+"""What is known beside the tensors: the user's word, and the model's metadata."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, Iterable
 
-from edgepost.layout.names import Names
-from edgepost.layout.tensors import TensorSpec
+from edgepost import checks
+from edgepost.layout.codings import BOX_CODINGS
+from edgepost.layout.families.traits import FAMILIES
+from edgepost.layout.metadata import Metadata
+from edgepost.layout.model import TASKS, anchor_pairs
 from edgepost.types import Size
+
+SCORES = ("classes", "objectness", "class_id")
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The arguments of `infer_layout` that settle a doubt; it documents them."""
+
+    family: str | None = None
+    anchors: Any = None
+    task: str | None = None
+    box_coding: str | None = None
+    scores: str | None = None
+    keypoint_shape: Size | None = None
+    end2end: bool | None = None
+    logits: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in {
+            "family": tuple(FAMILIES),
+            "task": TASKS,
+            "box_coding": tuple(BOX_CODINGS),
+            "scores": SCORES,
+            "end2end": (False, True),
+            "logits": (False, True),
+        }.items():
+            if getattr(self, name) is not None:
+                checks.choice(name, getattr(self, name), choices)
+        if self.keypoint_shape is not None:
+            shape = checks.size("keypoint_shape", self.keypoint_shape)
+            checks.choice("The values per keypoint", shape[1], (2, 3))
+            object.__setattr__(self, "keypoint_shape", shape)
+        if self.anchors is not None:
+            levels = (
+                self.anchors if isinstance(self.anchors, Iterable) else [self.anchors]
+            )
+            object.__setattr__(self, "anchors", tuple(map(anchor_pairs, levels)))
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The arguments of `infer_layout`, which documents them."""
+    """`names` are the user's, and must fit. Metadata counts only where it fits."""
 
-    specs: tuple[TensorSpec, ...]
-    input_size: Size | None
-    sample: Sequence[Any] | None
-    family: str | None
-    anchors: Sequence[Any] | None
-    names: Names | None
-    logits: bool | None
+    stated: Stated
+    names: tuple[str, ...] | None
+    metadata: Metadata

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Sequence
 
 from edgepost.errors import LayoutError, OptionError
-from edgepost.layout.activation import holds_logits, range_excludes_logits
+from edgepost.layout.activation import UndecidedError, scores_are_logits
+from edgepost.layout.evidence import Stated
 from edgepost.layout.infer import infer_layout
+from edgepost.layout.metadata import Metadata
 from edgepost.layout.model import Layout
-from edgepost.layout.names import Names, fitting_names
-from edgepost.layout.sample import read_sample
+from edgepost.layout.names import Names, read_names, renamed
+from edgepost.layout.precision import check_scores, warn_of_lost_confidences
+from edgepost.layout.sample import Sample
 from edgepost.layout.storage import load_layout
 from edgepost.layout.tensors import TensorSpec, describe
+from edgepost.layout.trial import Trial
 from edgepost.types import Array, PathLike, Size
 
 
@@ -21,20 +25,22 @@ class Hints:
     """What the user has said; see `Detector`. It wins over what a file carries."""
 
     layout: Layout | PathLike | None = None
-    family: str | None = None
-    anchors: Iterable[Any] | None = None
     names: Names | None = None
+    stated: Stated = Stated()  # noqa: RUF009 (it is immutable)
 
     def __post_init__(self) -> None:
-        if self.layout is not None and self._ask_for_inference:
+        if self.layout is not None and self.stated.given():
             raise OptionError(
-                "A layout already states the family and the anchors. Edit them there, "
-                "or leave the layout out."
+                f"A layout already states the {', '.join(self.stated.given())}. Edit "
+                "that there, or leave the layout out."
             )
 
-    @property
-    def _ask_for_inference(self) -> bool:
-        return self.family is not None or self.anchors is not None
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> Hints:
+        """Moves the hints out of some keyword arguments."""
+        stated = {each.name: options.pop(each.name, None) for each in fields(Stated)}
+        layout, names = options.pop("layout", None), options.pop("names", None)
+        return cls(layout, names, Stated(**stated))
 
     def settle(
         self,
@@ -42,7 +48,7 @@ class Hints:
         input_size: Size,
         sample: Sequence[Array],
         carried_layout: Layout | None = None,
-        carried_names: Sequence[str] = (),
+        metadata: Metadata | None = None,
     ) -> Layout:
         """Returns the layout of these tensors.
 
@@ -51,25 +57,26 @@ class Hints:
             input_size: The input that gave `sample`.
             sample: One frame's outputs.
             carried_layout: The layout stored with a recording.
-            carried_names: Names from a model's metadata; used only if they fit.
+            metadata: The model's.
         """
-        stated = self.layout
-        if stated is None and not self._ask_for_inference:
-            stated = carried_layout
-        if stated is None:
-            layout = infer_layout(
-                specs, input_size, sample, family=self.family, anchors=self.anchors
+        stated = self.stated.given()
+        known = self.layout if stated or self.layout else carried_layout
+        if known is None:
+            if carried_layout:
+                metadata = Metadata(
+                    carried_layout.names, end2end=carried_layout.end2end
+                )
+            return infer_layout(
+                specs, input_size, sample, metadata=metadata, names=self.names, **stated
             )
-            names = carried_layout.names if carried_layout else tuple(carried_names)
-            if len(names) == len(layout.names):
-                layout = replace(layout, names=names)
-        else:
-            layout = stated if isinstance(stated, Layout) else load_layout(stated)
-            layout = _fitted(layout, specs, input_size)
-            _check_activations(layout, sample)
+        layout = known if isinstance(known, Layout) else load_layout(known)
+        layout = _fitted(layout, specs, input_size)
+        _check_activation(Trial(layout, Sample(sample).fields(layout)))
+        check_scores(layout)
+        warn_of_lost_confidences(layout)
         if self.names is None:
             return layout
-        return replace(layout, names=fitting_names(self.names, len(layout.names)))
+        return renamed(layout, read_names(self.names), self.names)
 
 
 def _fitted(layout: Layout, specs: Sequence[TensorSpec], input_size: Size) -> Layout:
@@ -86,29 +93,29 @@ def _fitted(layout: Layout, specs: Sequence[TensorSpec], input_size: Size) -> La
                 f"The layout describes {describe(layout.tensors)}, but the outputs are "
                 f"{describe(specs)}. Use the layout that was made for this model."
             )
-    levels = tuple(
-        replace(
-            level,
-            **{  # type: ignore[arg-type]
-                role: replace(field, tensor=places[field.tensor])
-                for role, field in level.fields.items()
-            },
-        )
-        for level in layout.levels
+    masks = layout.prototypes
+    return replace(
+        layout,
+        tensors=tuple(tensors),
+        input_size=input_size,
+        levels=layout.with_fields(lambda _, f: replace(f, tensor=places[f.tensor])),
+        prototypes=masks and replace(masks, tensor=places[masks.tensor]),
     )
-    return replace(layout, tensors=tuple(tensors), input_size=input_size, levels=levels)
 
 
-def _check_activations(layout: Layout, sample: Sequence[Array]) -> None:
-    for level, raw in zip(layout.levels, read_sample(layout, sample)):
-        spec = layout.tensors[level.classes.tensor]
-        logits = holds_logits(spec, [raw["objectness"], raw["classes"]])
-        if range_excludes_logits(spec):
-            logits = False
-        needed = "sigmoid" if logits else "none"
-        if logits is not None and level.classes.activation != needed:
-            raise LayoutError(
-                f"The layout says activation: {level.classes.activation} for {spec}, "
-                f"but it holds {'logits' if logits else 'probabilities'}. Change that "
-                f"to {needed}, or use the layout that was made for this model."
-            )
+def _check_activation(trial: Trial) -> None:
+    activation = trial.layout.levels[0].classes.activation
+    seen = trial.seen("classes")
+    stated = bool(seen and not trial.within_unit("classes", seen)) or None
+    try:
+        logits = scores_are_logits(trial, stated)
+    except UndecidedError:
+        return
+    needed = "sigmoid" if logits else "none"
+    if activation != needed:
+        raise LayoutError(
+            f"The layout says activation: {activation} for "
+            f"{describe(trial.specs('classes'))}, but that holds "
+            f"{'logits' if logits else 'probabilities'}. Change that to {needed}, or "
+            "use the layout that was made for this model."
+        )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from math import prod
 from typing import Any, Sequence, Tuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from edgepost import checks
 from edgepost.errors import LayoutError
 from edgepost.layout.addressing import packed_image_size, shape_for
+from edgepost.layout.geometry import Geometry
 from edgepost.layout.model import Layout
 from edgepost.layout.tensors import TensorSpec
 from edgepost.types import Array, Shape, Size
@@ -48,8 +50,8 @@ def host_array(output: Any) -> Array:
 
 def match(
     layout: Layout, signature: Signature, input_size: Size | None
-) -> tuple[int, Size]:
-    """Returns the batch size, and an input size that gives these tensors' grids."""
+) -> tuple[int, Geometry]:
+    """Returns the batch size, and the grids that these tensors hold."""
     if len(signature) != len(layout.tensors):
         raise LayoutError(
             f"Found {len(signature)} outputs; the layout has {len(layout.tensors)}. "
@@ -62,39 +64,58 @@ def match(
                 f"Output {spec.name!r} is {np.dtype(dtype)}; the layout expects "
                 f"{spec.dtype}. Pass the raw tensors, or give specs of this type."
             )
-    if input_size is None:
-        input_size = _size_shown(layout, shapes)
-    input_size = checks.size("input_size", input_size)
-    grids = {
-        field.tensor: level.grid(input_size)
-        for level in layout.levels
-        for field in level.fields.values()
-    }
+    rows = _rows_shown(layout, shapes)
+    input_size = input_size or _size_shown(layout, shapes, rows)
+    geometry = Geometry(layout, input_size, rows)
     batches = {
         _batch_of(layout.tensors[index], shapes[index], grid, input_size)
-        for index, grid in grids.items()
+        for index, grid in geometry.held.items()
     }
     if len(batches) > 1 or not 0 < max(batches) <= MAX_BATCH:
         raise LayoutError(
             f"The outputs hold {sorted(batches)} images; expected the same number in "
             f"each, from 1 to {MAX_BATCH}."
         )
-    return batches.pop(), input_size
+    return batches.pop(), geometry
 
 
-def _size_shown(layout: Layout, shapes: Sequence[Shape]) -> Size:
+def _extents(spec: TensorSpec, shape: Shape) -> dict[str, int]:
+    """Returns the length of each axis, unless the shape is not this tensor's."""
+    if spec.packing or len(shape) != len(spec.shape) or not all(shape):
+        return {}
+    shown = replace(spec, shape=shape)
+    if shown.channels != spec.channels:
+        return {}
+    return dict(zip(spec.axes or "", shape))
+
+
+def _rows_shown(layout: Layout, shapes: Sequence[Shape]) -> int:
+    index = layout.levels[0].box.tensor
+    spec = layout.tensors[index]
+    return _extents(spec, shapes[index]).get("p") or spec.extent("p") or 0
+
+
+def _size_shown(layout: Layout, shapes: Sequence[Shape], rows: int) -> Size | None:
     """Reads the input size off the finest grid, unless it is flat or packed."""
-    level = layout.levels[0]
-    spec, shape = layout.tensors[level.box.tensor], shapes[level.box.tensor]
-    extents = dict(zip(spec.axes or "", shape))
-    if spec.packing or len(shape) != len(spec.shape) or "h" not in extents:
-        return layout.input_size
-    if extents["c"] != spec.extent("c") or not all(shape):
-        return layout.input_size
-    return extents["h"] * level.stride, extents["w"] * level.stride
+    level, masks = layout.levels[0], layout.prototypes
+    index, stride = (
+        (masks.tensor, masks.stride) if masks else (level.box.tensor, level.stride)
+    )
+    extents = _extents(layout.tensors[index], shapes[index])
+    grid = extents.get("h", 0), extents.get("w", 0)
+    if stride and all(grid) and grid != layout.geometry.held[index]:
+        return checks.size("input_size", (grid[0] * stride, grid[1] * stride))
+    if layout.needs_input_size and not stride and rows != layout.geometry.grids[0][1]:
+        raise LayoutError(
+            f"Output {layout.tensors[index].name!r} now has {rows} rows, and its "
+            "values are fractions of the input. Pass input_size=(height, width)."
+        )
+    return layout.input_size
 
 
-def _batch_of(spec: TensorSpec, shape: Shape, grid: Size, input_size: Size) -> int:
+def _batch_of(
+    spec: TensorSpec, shape: Shape, grid: Size, input_size: Size | None
+) -> int:
     if spec.packing:
         image_size = packed_image_size(spec, spec.packing, grid)
         batch, rest = divmod(prod(shape), image_size)
@@ -109,7 +130,9 @@ def _batch_of(spec: TensorSpec, shape: Shape, grid: Size, input_size: Size) -> i
     remedy = "Pass the outputs for that input, in the order of the specs"
     if spec.packing or spec.extent("p"):
         remedy += ", with input_size=(height, width) if that has changed"
+    if input_size:
+        expected += " for an input of {}x{}".format(*input_size)
     raise LayoutError(
-        f"Output {spec.name!r} has shape {list(shape)}; the layout expects {expected} "
-        f"for an input of {input_size[0]}x{input_size[1]}. {remedy}."
+        f"Output {spec.name!r} has shape {list(shape)}; the layout expects {expected}. "
+        f"{remedy}."
     )

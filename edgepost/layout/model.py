@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Iterator, Tuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Callable, Tuple
 
 import numpy as np
 
 from edgepost import checks
 from edgepost.errors import LayoutError
+from edgepost.layout.codings import ANGLE_CODINGS, BOX_CODINGS, KEYPOINT_CODINGS
+from edgepost.layout.geometry import Geometry
 from edgepost.layout.tensors import TensorSpec
+from edgepost.layout.validation import problems
 from edgepost.types import Size
 
 ACTIVATIONS = ("none", "sigmoid")
-BOX_CODINGS = ("anchor",)
-MAX_TENSORS = 32
+TASKS = ("detect", "segment", "pose", "obb")
 
 Anchors = Tuple[Tuple[float, float], ...]
 
@@ -22,6 +25,8 @@ Anchors = Tuple[Tuple[float, float], ...]
 @dataclass(frozen=True)
 class Field:
     """A run of channels that holds one thing for every cell of a level.
+
+    A flat tensor that several levels use holds their cells by rising stride.
 
     Attributes:
         tensor: Index into the layout's tensors.
@@ -45,25 +50,84 @@ class Field:
 
 @dataclass(frozen=True)
 class Level:
-    """One grid of cells, `stride` input pixels apart, with a box per anchor."""
+    """One grid of cells, `stride` input pixels apart, with a box per anchor.
 
-    stride: int
-    anchors: Anchors
+    Decoded boxes need no grid: they are one level of rows, whose stride is None.
+
+    Attributes:
+        stride: Input pixels from one cell to the next.
+        box: Four values, or four runs of bins.
+        classes: A score per class; or the row's one score, beside `class_id`.
+        anchors: Widths and heights in input pixels, for the anchor coding.
+        objectness: Multiplies the class scores.
+        score_sum: Never read: under its own scale it is no bound on the scores.
+        class_id: The class that the graph has picked.
+        row_count: How many of the rows are in use.
+        angle: Turns the box about its centre.
+        keypoints: x, y and perhaps a confidence for each; the activation is the
+            confidence's.
+        coefficients: The weights of the mask prototypes.
+    """
+
+    stride: int | None
     box: Field
-    objectness: Field
     classes: Field
+    anchors: Anchors = ()
+    objectness: Field | None = None
+    score_sum: Field | None = None
+    class_id: Field | None = None
+    row_count: Field | None = None
+    angle: Field | None = None
+    keypoints: Field | None = None
+    coefficients: Field | None = None
 
     def __post_init__(self) -> None:
-        checks.whole_number("A level's stride", self.stride, 1, checks.MAX_SIDE)
-        object.__setattr__(self, "anchors", anchor_pairs(self.anchors))
+        if self.stride is not None:
+            checks.whole_number("A level's stride", self.stride, 1, checks.MAX_SIDE)
+        has_none = isinstance(self.anchors, (tuple, list)) and not self.anchors
+        anchors = () if has_none else anchor_pairs(self.anchors)
+        object.__setattr__(self, "anchors", anchors)
 
     @property
     def fields(self) -> dict[str, Field]:
-        return {"box": self.box, "objectness": self.objectness, "classes": self.classes}
+        """The fields that this level has, by role."""
+        return {k: v for k, v in vars(self).items() if isinstance(v, Field)}
 
-    def grid(self, input_size: Size) -> Size:
-        """Returns the rows and columns that an input of this size gives."""
-        return grid_of(input_size, self.stride)
+    @property
+    def boxes_per_cell(self) -> int:
+        return len(self.anchors) or 1
+
+
+@dataclass(frozen=True)
+class Prototypes:
+    """The tensor whose channels are mixed into masks, and its stride."""
+
+    tensor: int
+    stride: int
+
+    def __post_init__(self) -> None:
+        checks.whole_number("The prototypes' tensor", self.tensor, 0)
+        checks.whole_number("The prototypes' stride", self.stride, 1, checks.MAX_SIDE)
+
+
+@dataclass(frozen=True)
+class Feed:
+    """How the network wants its pictures.
+
+    Attributes:
+        white: The value of a white pixel in a float input: 1 or 255.
+        colour_order: "rgb" or "bgr".
+        padding: "around" the picture, or "after" it: below and to the right.
+    """
+
+    white: int = 1
+    colour_order: str = "rgb"
+    padding: str = "around"
+
+    def __post_init__(self) -> None:
+        checks.whole_number("The feed's white", self.white, 1, 255)
+        checks.choice("The feed's colour_order", self.colour_order, ("rgb", "bgr"))
+        checks.choice("The feed's padding", self.padding, ("around", "after"))
 
 
 @dataclass(frozen=True)
@@ -71,92 +135,79 @@ class Layout:
     """What a model's outputs mean. `infer_layout` makes one.
 
     Attributes:
-        family: The recogniser that proposed it. Backends never look at this.
+        family: The kind of model. Backends never look at this.
         tensors: The outputs in the order of a call, with their axes settled.
-        input_size: The input that gives the shapes in `tensors`.
+        input_size: The input that gives the shapes in `tensors`. Only boxes that
+            are decoded to pixels can do without.
         levels: By rising stride.
         names: One name per class.
         box_coding: How a box field becomes corners.
         anchors_assumed: Whether the anchors are defaults that nobody confirmed.
+        end2end: Whether the model gives each object one box, so that NMS is left out.
+        prototypes: For segmentation.
+        keypoint_shape: The number of keypoints, and 2 or 3 values for each.
+        keypoint_coding: How a keypoints field becomes pixels.
+        angle_coding: How an angle field becomes radians.
+        feed: What the input wants.
     """
 
     family: str
     tensors: tuple[TensorSpec, ...]
-    input_size: Size
+    input_size: Size | None
     levels: tuple[Level, ...]
     names: tuple[str, ...]
     box_coding: str = "anchor"
     anchors_assumed: bool = False
+    end2end: bool = False
+    prototypes: Prototypes | None = None
+    keypoint_shape: Size | None = None
+    keypoint_coding: str | None = None
+    angle_coding: str | None = None
+    feed: Feed = Feed()
 
     def __post_init__(self) -> None:
-        size = checks.size("input_size", self.input_size)
-        object.__setattr__(self, "input_size", size)
-        checks.choice("box_coding", self.box_coding, BOX_CODINGS)
+        for name in ("input_size", "keypoint_shape"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, checks.size(name, getattr(self, name)))
+        checks.choice("box_coding", self.box_coding, tuple(BOX_CODINGS))
+        checks.choice("end2end", self.end2end, (False, True))
+        if self.levels and self.levels[0].keypoints:
+            checks.choice("keypoint_coding", self.keypoint_coding, KEYPOINT_CODINGS)
+        if self.levels and self.levels[0].angle:
+            checks.choice("angle_coding", self.angle_coding, tuple(ANGLE_CODINGS))
         for spec in self.tensors:
             spec.check_readable()
-        for problem in self._problems():
+        for problem in problems(self):
             raise LayoutError(f"The layout cannot be used: {problem}.")
 
-    def _problems(self) -> Iterator[str]:
-        if len(self.tensors) > MAX_TENSORS:
-            yield f"it has {len(self.tensors)} tensors, and the limit is {MAX_TENSORS}"
-        strides = [level.stride for level in self.levels]
-        if not strides or strides != sorted(set(strides)):
-            yield f"its strides are {strides}; expected levels by rising stride"
-        if not self.names:
-            yield "it has no class names"
-        counts = {"box": 4, "objectness": 1, "classes": len(self.names)}
-        for level in self.levels:
-            for role, field in level.fields.items():
-                where = f"the {role} field at stride {level.stride}"
-                if field.count != counts[role]:
-                    yield f"{where} has {field.count} channels; expected {counts[role]}"
-                if field.activation != self.levels[0].fields[role].activation:
-                    yield f"{where} has another activation than at the first level"
-                for problem in self._placement_problems(level, field):
-                    yield f"{where} {problem}"
-            if not _adjacent(list(level.fields.values())):
-                yield (
-                    f"at stride {level.stride} the anchor coding needs box, objectness "
-                    "and classes in a row, in one tensor"
-                )
+    @property
+    def task(self) -> str:
+        """One of "detect", "segment", "pose" and "obb"."""
+        level = self.levels[0]
+        extras = level.coefficients, level.keypoints, level.angle
+        return next((task for task, has in zip(TASKS[1:], extras) if has), TASKS[0])
 
-    def _placement_problems(self, level: Level, field: Field) -> Iterator[str]:
-        if field.tensor >= len(self.tensors):
-            yield f"is in tensor {field.tensor}, but there are only {len(self.tensors)}"
-        spec = self.tensors[field.tensor]
-        anchors = len(level.anchors)
-        if not spec.axes:
-            yield f"is in {spec}, whose axes are not stated"
-        end = field.channel + (anchors - 1) * field.anchor_step + field.count
-        if end > (spec.extent("c") or 0):
-            yield f"needs {end} channels, more than {spec} has"
-        if spec.extent("a") not in (None, anchors):
-            yield f"has {anchors} anchors, but {spec} has {spec.extent('a')}"
-        if anchors > 1 and not spec.extent("a") and field.anchor_step < field.count:
-            yield f"has anchor_step {field.anchor_step}, so its anchors overlap"
-        if not has_grid(spec, level.grid(self.input_size)):
-            yield f"is in {spec}, which does not fit an input of {self.input_size}"
+    @property
+    def needs_input_size(self) -> bool:
+        """Whether anything in the outputs is not yet in pixels."""
+        return (
+            BOX_CODINGS[self.box_coding].unit != "pixel"
+            or self.prototypes is not None
+            or self.keypoint_coding == "normalised"
+        )
 
+    @cached_property
+    def geometry(self) -> Geometry:
+        """The grids that go with the shapes in `tensors`."""
+        rows = self.tensors[self.levels[0].box.tensor].extent("p")
+        return Geometry(self, self.input_size, rows or 0)
 
-def _adjacent(fields: list[Field]) -> bool:
-    return all(
-        (after.tensor, after.anchor_step) == (before.tensor, before.anchor_step)
-        and after.channel == before.channel + before.count
-        for before, after in zip(fields, fields[1:])
-    )
-
-
-def grid_of(input_size: Size, stride: int) -> Size:
-    """Returns the rows and columns of cells that cover an input."""
-    return -(-input_size[0] // stride), -(-input_size[1] // stride)
-
-
-def has_grid(spec: TensorSpec, grid: Size) -> bool:
-    """Tells whether a tensor holds just these rows and columns of cells."""
-    if spec.extent("p"):
-        return spec.extent("p") == grid[0] * grid[1]
-    return (spec.extent("h"), spec.extent("w")) == grid
+    def with_fields(self, change: Callable[[str, Field], Field]) -> tuple[Level, ...]:
+        """Returns the levels with `change(role, field)` in place of each field."""
+        return tuple(
+            replace(level, **{k: change(k, v) for k, v in level.fields.items()})  # type: ignore[arg-type]
+            for level in self.levels
+        )
 
 
 def anchor_pairs(anchors: object) -> Anchors:

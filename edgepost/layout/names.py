@@ -4,39 +4,50 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Union
 
 from edgepost.documents import read_document
 from edgepost.errors import InputError, LayoutError
 from edgepost.files import PACKAGE, read_text
+from edgepost.layout.model import Layout
 from edgepost.types import PathLike
 
 Names = Union[Iterable[str], Mapping[int, str], PathLike]
 
+# Rows that name their class do not show how many classes there are.
+_UNCOUNTED_CLASSES = 1000
 _NUMBERED_LINE = re.compile(r"(\d{1,9})(?:\s*[:,.]\s*|\s+)(\S.*)")
 
 
-def default_names(count: int) -> tuple[str, ...]:
+@lru_cache(maxsize=64)
+def default_names(count: int | None) -> tuple[str, ...]:
     """Returns COCO's names for 80 classes, and numbered ones otherwise."""
     if count == 80:
         return load_names(PACKAGE / "layout" / "coco.txt")
-    return tuple(f"class{index}" for index in range(count))
+    return tuple(f"class{index}" for index in range(count or _UNCOUNTED_CLASSES))
 
 
-def fitting_names(names: Names, count: int) -> tuple[str, ...]:
-    """Returns exactly `count` names from a list, an id-to-name mapping or a file."""
+def read_names(names: Names) -> tuple[str, ...]:
+    """Returns the names in a list, an id-to-name mapping or a file."""
     if isinstance(names, (str, os.PathLike)):
-        origin, listed = str(names), load_names(Path(names))
-    else:
-        origin, listed = "names", listed_names(names, "names")
-    if len(listed) != count:
+        return load_names(Path(names))
+    return listed_names(names, "names")
+
+
+def renamed(layout: Layout, names: tuple[str, ...], origin: object) -> Layout:
+    """Gives a layout the names that were read from `origin`, if they fit."""
+    count = len(layout.names)
+    if not names or (len(names) != count and not layout.levels[0].class_id):
+        shown = origin if isinstance(origin, (str, os.PathLike)) else "names"
         raise LayoutError(
-            f"{origin} holds {len(listed)} class name(s), but the model has {count} "
+            f"{shown} holds {len(names)} class name(s), but the model has {count} "
             "classes. Give the names that it was trained with, one per class, with no "
             "heading and no background class."
         )
-    return listed
+    return replace(layout, names=names)
 
 
 def load_names(path: Path) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ import yaml
 from edgepost.documents import check_version, read_document
 from edgepost.errors import EdgepostError, InputError
 from edgepost.files import accessing
-from edgepost.layout.model import Field, Layout, Level
+from edgepost.layout.model import Feed, Field, Layout, Level, Prototypes
 from edgepost.layout.names import listed_names
 from edgepost.layout.tensors import Packing, TensorSpec
 from edgepost.types import PathLike
@@ -40,7 +40,8 @@ def load_layout(path: PathLike) -> Layout:
 
 def layout_to_data(layout: Layout) -> Any:
     """Returns the layout as dicts, lists, numbers and text."""
-    return json.loads(json.dumps({"version": FORMAT_VERSION, **asdict(layout)}))
+    data = asdict(layout, dict_factory=_without_blanks)
+    return json.loads(json.dumps({"version": FORMAT_VERSION, **data}))
 
 
 def layout_from_data(data: Any, origin: str) -> Layout:
@@ -56,6 +57,9 @@ def layout_from_data(data: Any, origin: str) -> Layout:
             "tensors": tuple(_tensor(**tensor) for tensor in data["tensors"]),
             "levels": tuple(_level(**level) for level in data["levels"]),
             "names": listed_names(data["names"], "names"),
+            "input_size": data.get("input_size"),
+            "prototypes": data.get("prototypes") and Prototypes(**data["prototypes"]),
+            "feed": Feed(**data.get("feed", {})),
         }
         return Layout(**{k: v for k, v in {**data, **built}.items() if k != "version"})
     except KeyError as error:
@@ -71,5 +75,10 @@ def _tensor(packing: Any = None, **spec: Any) -> TensorSpec:
     return TensorSpec(**spec, packing=packing and Packing(**packing))
 
 
-def _level(stride: int, anchors: Any, **fields: Any) -> Level:
-    return Level(stride, anchors, **{k: Field(**v) for k, v in fields.items()})
+def _level(stride: int | None = None, anchors: Any = (), **fields: Any) -> Level:
+    built = {role: Field(**field) for role, field in fields.items()}
+    return Level(stride, anchors=anchors, **built)
+
+
+def _without_blanks(entries: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: value for key, value in entries if value not in (None, ())}

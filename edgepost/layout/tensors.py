@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
 from typing import Any, Sequence
 
 import numpy as np
@@ -12,10 +13,14 @@ from edgepost.errors import LayoutError
 from edgepost.types import Array, Shape
 
 QUANTIZED_TYPES = ("int8", "uint8")
-FLOAT_TYPES = ("float16", "float32")
+ELEMENT_TYPES = (*QUANTIZED_TYPES, "float16", "float32", "int32", "int64")
 
 # n: image, a: anchor, c: channel, h: row, w: column, p: all cells, row by row.
-AXES = ("nchw", "nhwc", "nahwc", "nachw", "napc", "apc", "chw", "hwc")
+# Two c axes count as one, which also covers axes of length 1.
+MAP_AXES = ("nchw", "nhwc", "chw", "hwc")
+ANCHOR_AXES = ("nahwc", "nachw", "napc", "apc")
+FLAT_AXES = ("ncp", "npc", "nccp", "npcc", "ncpc", "cp", "pc")
+AXES = (*MAP_AXES, *ANCHOR_AXES, *FLAT_AXES, "np", "nc", "n")
 
 
 @dataclass(frozen=True)
@@ -50,8 +55,8 @@ class TensorSpec:
     Attributes:
         name: Shown in messages.
         shape: The logical shape, without any blocking or padding.
-        dtype: int8, uint8, float16 or float32.
-        scale: Needed for 8-bit tensors, ignored for floats.
+        dtype: int8, uint8, float16 or float32; int32 or int64 for counts and classes.
+        scale: Needed for 8-bit tensors, ignored for others.
         zero_point: Likewise.
         axes: The meaning of each axis, such as "nhwc"; inferred when left out.
         packing: Blocking and padding, if memory is not simply `shape` in C order.
@@ -96,9 +101,24 @@ class TensorSpec:
     def quantized(self) -> bool:
         return self.dtype in QUANTIZED_TYPES
 
+    @property
+    def channels(self) -> int:
+        return self.extent("c") or 1
+
     def extent(self, axis: str) -> int | None:
         """Returns the length of the axis with this letter, if there is one."""
-        return dict(zip(self.axes or "", self.shape)).get(axis)
+        return self._extents.get(axis)
+
+    @cached_property
+    def _extents(self) -> dict[str, int]:
+        extents: dict[str, int] = {}
+        for axis, length in zip(self.axes or "", self.shape):
+            extents[axis] = extents.get(axis, 1) * length
+        return extents
+
+    def with_axes(self, axes: str) -> TensorSpec | None:
+        """Returns this tensor in an axis order, unless it cannot have that one."""
+        return _with_axes(self, axes)
 
     def codes(self) -> Array:
         """Returns the 256 codes of an 8-bit tensor, rising."""
@@ -114,30 +134,32 @@ class TensorSpec:
 
     def check_readable(self) -> None:
         """Refuses a tensor whose real values or memory order cannot be known."""
-        if self.dtype not in QUANTIZED_TYPES + FLOAT_TYPES:
+        if self.dtype not in ELEMENT_TYPES:
             raise LayoutError(
                 f"Tensor {self} has an unsupported type. Export it as "
-                f"{', '.join(QUANTIZED_TYPES + FLOAT_TYPES)}."
+                f"{', '.join(ELEMENT_TYPES)}."
             )
         if self.quantized:
             self._check_quantization()
-        if self.axes and (self.axes not in AXES or len(self.axes) != len(self.shape)):
-            raise LayoutError(
-                f"Tensor {self} has axes {self.axes!r}; expected one letter per axis, "
-                f"as one of {', '.join(AXES)}."
+        if self.axes and self.axes not in self.possible_axes():
+            expected = (
+                "Packing applies to nchw and nhwc, and channel_block to nchw alone."
+                if self.packing
+                else f"Its shape allows {', '.join(self.possible_axes()) or 'none'}."
             )
-        if self.packing and self.axes and self.axes not in self.possible_axes():
-            raise LayoutError(
-                f"Tensor {self} is packed and has axes {self.axes!r}. Packing applies "
-                "to nchw and nhwc, and channel_block to nchw alone."
-            )
+            raise LayoutError(f"Tensor {self} has axes {self.axes!r}. {expected}")
 
     def possible_axes(self) -> tuple[str, ...]:
         """Returns the axis orders that the rank and the packing allow."""
         orders: tuple[str, ...] = AXES
         if self.packing:
             orders = ("nchw",) if self.packing.channel_block > 1 else ("nchw", "nhwc")
-        return tuple(axes for axes in orders if len(axes) == len(self.shape))
+        return tuple(
+            axes
+            for axes in orders
+            if len(axes) == len(self.shape)
+            and (axes != "ncpc" or 1 in self.shape[1::2])
+        )
 
     def _check_quantization(self) -> None:
         remedy = "Pass the value that the runtime reports for this output."
@@ -157,6 +179,12 @@ class TensorSpec:
 def describe(specs: Sequence[TensorSpec]) -> str:
     """Lists tensors for a message."""
     return ", ".join(map(str, specs))
+
+
+@lru_cache(maxsize=4096)
+def _with_axes(spec: TensorSpec, axes: str) -> TensorSpec | None:
+    fits = spec.axes in (None, axes) and axes in spec.possible_axes()
+    return replace(spec, axes=axes) if fits else None
 
 
 def _single(value: Any) -> float | None:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import ast
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Sequence
 
-import numpy as np
 import onnxruntime
 
 from edgepost.errors import InputError
-from edgepost.layout.names import listed_names
+from edgepost.layout.metadata import metadata_of
+from edgepost.layout.model import Feed
 from edgepost.layout.tensors import TensorSpec
-from edgepost.runtimes.base import Runtime
+from edgepost.runtimes.base import Runtime, network_input
 from edgepost.runtimes.onnx_graph import output_quantization
 from edgepost.types import Array
 
@@ -25,7 +24,7 @@ _LOG_ONLY_FATAL = 4  # errors reach the user as exceptions
 
 
 class OnnxRuntime(Runtime):
-    """Feeds RGB: 0..1 to a float input, and 0..255 to a uint8 one."""
+    """Feeds a float or a uint8 input, with channels first or last."""
 
     def __init__(self, model: Path) -> None:
         self._model = model
@@ -47,15 +46,11 @@ class OnnxRuntime(Runtime):
         self._output_names = [output.name for output in outputs]
         quantized = [output.name for output in outputs if "int8" in output.type]
         self._quantization = output_quantization(model, quantized) if quantized else {}
-        self.names = _metadata_names(self._session.get_modelmeta().custom_metadata_map)
+        properties = self._session.get_modelmeta().custom_metadata_map
+        self.metadata = metadata_of(model, properties)
 
-    def preprocess(self, bgr: Array) -> Array:
-        rgb = bgr[None, ..., ::-1]
-        tensor = np.ascontiguousarray(
-            rgb.transpose(0, 3, 1, 2) if self._planar else rgb
-        )
-        if self._input_type != "uint8":
-            tensor = (tensor / np.float32(255)).astype(self._input_type, copy=False)
+    def preprocess(self, bgr: Array, feed: Feed) -> Array:
+        tensor = network_input(bgr, feed, self._input_type, self._planar)
         return tensor.repeat(self._batch, axis=0) if self._batch > 1 else tensor
 
     def infer(self, tensor: Array) -> list[Array]:
@@ -97,11 +92,3 @@ class OnnxRuntime(Runtime):
         self._batch = shape[0] or 1
         self._planar = shape[3] != 3
         self.fixed_size = (shape[2], shape[3]) if self._planar else (shape[1], shape[2])
-
-
-def _metadata_names(metadata: dict[str, Any]) -> tuple[str, ...]:
-    """Ultralytics stores the names as Python text. Others may store anything."""
-    try:
-        return listed_names(ast.literal_eval(metadata["names"]), "The metadata")
-    except (KeyError, SyntaxError, TypeError, ValueError, InputError):
-        return ()

@@ -60,10 +60,10 @@ class InputSizing:
                 )
             )
 
-    def letterbox(self, picture_size: Size) -> Letterbox:
+    def letterbox(self, picture_size: Size, padding: str) -> Letterbox:
         shrinks = not (self._exact or any(self._fixed))
         multiple = self._multiple if shrinks else 0
-        return Letterbox.fit(picture_size, self.largest_input(), multiple)
+        return Letterbox.fit(picture_size, self.largest_input(), multiple, padding)
 
     @property
     def _multiple(self) -> int:

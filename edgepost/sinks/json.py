@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any, TextIO
 
+from edgepost.detections import Detections
 from edgepost.errors import OptionError
 from edgepost.files import accessing
 from edgepost.sinks.base import Result
@@ -72,6 +73,7 @@ def _check_replaceable(path: Path) -> None:
 
 
 def _frame_data(result: Result) -> dict[str, Any]:
+    extras = _extras(result.detections)
     return {
         "source": str(result.source),
         "frame": result.frame,
@@ -83,7 +85,22 @@ def _frame_data(result: Result) -> dict[str, Any]:
                 "score": round(score, 6),
                 "class_id": class_id,
                 "name": name,
+                **{key: values[index] for key, values in extras.items()},
             }
-            for xyxy, score, class_id, name in result.rows()
+            for index, (xyxy, score, class_id, name) in enumerate(result.rows())
         ],
     }
+
+
+def _extras(found: Detections) -> dict[str, list[Any]]:
+    extras: dict[str, list[Any]] = {
+        key: values.astype(float).round(4).tolist()
+        for key, values in {"keypoints": found.keypoints, "xywhr": found.xywhr}.items()
+        if values is not None
+    }
+    if found.mask_logits:
+        extras["polygons"] = [
+            [outline.tolist() for outline in outlines]
+            for outlines in found.mask_logits.polygons()
+        ]
+    return extras

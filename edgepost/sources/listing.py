@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Iterable, NamedTuple
 
 from edgepost.errors import InputError
-from edgepost.files import PACKAGE, accessing
+from edgepost.files import accessing
 from edgepost.mark import is_marked
 
-SAMPLE = PACKAGE / "sample" / "sample.npz"
 # A picture that OpenCV cannot decode is better reported than passed over.
 PICTURE_SUFFIXES = (
     ".avif",

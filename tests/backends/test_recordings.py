@@ -39,6 +39,7 @@ def test_backends_agree_bit_for_bit(cuda, path, nms):
         Postprocessor(layout, backend, conf=0.01, nms=nms)(outputs)[0]
         for backend in ("numpy", "cuda")
     )
-    for name, array in vars(on_cpu).items():
+    for name in ("xyxy", "confidence", "class_id"):
+        array = getattr(on_cpu, name)
         assert getattr(on_gpu, name).dtype == array.dtype
         np.testing.assert_array_equal(getattr(on_gpu, name), array)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgepost.sources.listing import SAMPLE
+from edgepost.files import SAMPLE
 from tests import recorded
 
 TOY = "--model toy.onnx --imgsz 320"

@@ -102,7 +102,8 @@ def test_numbers_as_runtimes_and_model_files_give_them():
         (heads(scale=float("nan")), {}, "needs a positive scale"),
         (heads(zero_point=None), {}, "zero_point None"),
         (heads(dtype="uint8"), {}, "zero_point -128; expected a whole number from 0"),
-        (heads(dtype="int32"), {}, "unsupported type"),
+        (heads(dtype="int16"), {}, "unsupported type"),
+        (heads(dtype="int32"), {}, "scores would be whole numbers"),
         (heads(dtype="float32"), {}, "sample=, or say logits="),
         (heads(axes="nwhc"), {}, "has axes 'nwhc'"),
         (heads(channels=256), {}, "No known layout"),
@@ -121,12 +122,12 @@ def test_numbers_as_runtimes_and_model_files_give_them():
         ),
         (heads(), {"logits": True}, "yet logits=True"),
         (heads(), {"names": ["name"] * 46}, "46 class name.*80 classes"),
-        (heads(), {"family": "resnet"}, "yolov5, yolov7"),
+        (heads(), {"family": "resnet"}, "yolov5, .*yolo26"),
         (heads(), {"sample": [None] * 3}, "An output is None"),
         (
             heads((24,), 24),
             {"input_size": (192, 192), "anchors": [[9] * 6]},
-            "nchw or nhwc",
+            "axes=.nchw.* or as .*axes=.nhwc",
         ),
     ],
 )
@@ -144,13 +145,11 @@ def test_data_that_contradicts_the_user():
 def test_a_blank_float_sample_settles_nothing():
     export = random_export(dtype="float32")
     with pytest.raises(EdgepostError, match="Nothing shows"):
-        infer_layout(export.specs, sample=[output * 0 for output in export.outputs])
-
-
-@pytest.mark.parametrize("path", recorded.OTHER_FAMILIES, ids=recorded.label)
-def test_other_families_are_refused(path):
-    with pytest.raises(EdgepostError, match="No known layout"):
-        recorded.load(path)
+        infer_layout(
+            export.specs,
+            sample=[output * 0 for output in export.outputs],
+            family="yolov5",
+        )
 
 
 @pytest.mark.parametrize("path", recorded.YOLOV5, ids=recorded.label)
@@ -163,7 +162,7 @@ def test_a_wrong_split_into_three_anchors_is_seen_in_the_data(path, anchors, cla
     ]
     sample = [arrange(codes.transpose(0, 1, 3, 4, 2), "nchw")[1] for codes in cut]
     specs = [replace(spec, shape=x.shape) for spec, x in zip(recording.specs, sample)]
-    with pytest.raises(EdgepostError, match="does not look like 3 anchors"):
+    with pytest.raises(EdgepostError, match=r"No known layout.*anchors="):
         infer_layout(specs, sample=sample)
 
 

@@ -1,9 +1,13 @@
 import pytest
 
-from edgepost import EdgepostError
-from edgepost.layout.names import fitting_names
+from edgepost import EdgepostError, TensorSpec, infer_layout
 
 NAMES = ("no", "traffic light", "007", "café")
+
+
+def fitting_names(names, classes):
+    spec = TensorSpec("stock", (1, 25200, 5 + classes), "float32")
+    return infer_layout([spec], (640, 640), names=names, task="detect").names
 
 
 @pytest.mark.parametrize(

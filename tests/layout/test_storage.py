@@ -46,7 +46,7 @@ def test_values_stay_as_typed(tmp_path):
         ("stride: 8", "stride: 4", "does not fit an input"),
         ("tensor: 0", "tensor: 7", "there are only 3"),
         ("channel: 5", "channel: 6", "needs 256 channels"),
-        ("channel: 4", "channel: 3", "in a row"),
+        ("channel: 4", "channel: 3", "share channels"),
         ("anchor_step: 85", "anchor_step: 0", "anchors overlap"),
         ("activation: none", "activation: relu", "none, sigmoid"),
         ("activation: none", "activation: sigmoid", "another activation"),

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from edgepost import EdgepostError
-from edgepost.sources.listing import SAMPLE, list_pictures
+from edgepost.files import SAMPLE
+from edgepost.sources.listing import list_pictures
 from edgepost.sources.pictures import read_picture
 
 JPEG = SAMPLE.with_suffix(".jpg").read_bytes()

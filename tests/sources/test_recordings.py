@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edgepost import EdgepostError, Letterbox, Postprocessor
-from edgepost.sources.listing import SAMPLE
+from edgepost.files import SAMPLE
 from edgepost.sources.recordings import Recording, read_recording, write_recording
 from tests import recorded
 from tests.oracle import assert_matches

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgepost.errors import LayoutError
 from edgepost.layout.matching import Signature, host_array
-from edgepost.layout.tensors import FLOAT_TYPES, QUANTIZED_TYPES
+from edgepost.layout.tensors import ELEMENT_TYPES
 from edgepost.types import Shape
 
 # The stream that wrote a call's device arrays, in rising order of what waiting costs.
@@ -62,7 +62,7 @@ def _torch(torch: Any) -> tuple[Any, dict[Any, Any], Any]:
     """Returns PyTorch's tensor type, its dtypes' names and its current-stream call."""
     if torch is None:
         return None, {}, None
-    names = {getattr(torch, name): name for name in QUANTIZED_TYPES + FLOAT_TYPES}
+    names = {getattr(torch, name): name for name in ELEMENT_TYPES}
     # The public torch.cuda.current_stream() takes several microseconds.
     current_stream = getattr(
         torch._C,
@@ -83,7 +83,7 @@ def _contiguous(shape: Shape, strides: Sequence[int], dtype: str) -> bool:
 
 def _unusable(found: str) -> LayoutError:
     return LayoutError(
-        f"A device array ({found}) cannot be read in place. Expected int8, uint8, "
-        "float16 or float32, contiguous in C order, on the first visible GPU. Make a "
+        f"A device array ({found}) cannot be read in place. Expected the type in its "
+        "spec, contiguous in C order, on the first visible GPU. Make a "
         "contiguous copy, or describe its memory with axes= and packing=."
     )

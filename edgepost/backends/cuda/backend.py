@@ -11,6 +11,7 @@ from edgepost.backends.base import Backend
 from edgepost.backends.cuda import device
 from edgepost.backends.cuda.arrays import DEFAULT_STREAM, OTHER_STREAM, Buffers, borrow
 from edgepost.backends.cuda.compiler import kernel_binary
+from edgepost.backends.cuda.mixer import Mixer
 from edgepost.backends.cuda.program import Program
 from edgepost.backends.cuda.slot import Slot
 from edgepost.backends.cuda.structs import THREADS
@@ -26,13 +27,15 @@ class CudaBackend(Backend[Program]):
     borrow = staticmethod(borrow)
 
     def __init__(self) -> None:
-        self._slots: dict[int, Slot] = defaultdict(Slot)
         with device.current_context():
             self._context = device.primary_context()
             binary = kernel_binary("sm_{}{}".format(*device.compute_capability()))
             self._resources = device.Resources()
+            kernels = self._resources.held
             module = cuda.module_from_buffer(binary)
-            self._resources.held["kernel"] = module.get_function("postprocess")
+            for name in ("postprocess", "mix_prototypes"):
+                kernels[name] = module.get_function(name)
+        self._slots: dict[int, Slot] = defaultdict(lambda: Slot(Mixer(kernels)))
 
     def compile(self, plan: Plan) -> Program:
         with device.current_context():
@@ -57,8 +60,9 @@ class CudaBackend(Backend[Program]):
                     tensor if isinstance(tensor, int) else scratch.upload(index, tensor)
                     for index, tensor in enumerate(memory)
                 ]
+            scratch.memory = memory
             # The public calls end in this one, after several microseconds of Python.
-            self._resources.held["kernel"]._launch_kernel(
+            self._resources.held["postprocess"]._launch_kernel(
                 scratch.grid,
                 _BLOCK,
                 program.pack_arguments(scratch.job, *memory),

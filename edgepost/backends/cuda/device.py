@@ -66,6 +66,19 @@ class Resources:
             cuda.Context.synchronize()  # other streams do not wait for the memset
         return int(self.held[name])
 
+    def mapped(self, name: str, count: int, dtype: Any) -> int:
+        """Holds a host array of at least `count` items; returns its device address."""
+        if name not in self.held or count > len(self.held[name]):
+            self.held[name] = cuda.pagelocked_empty(
+                (max(count, 1),), dtype, mem_flags=cuda.host_alloc_flags.DEVICEMAP
+            )
+        return int(self.held[name].base.get_device_pointer())
+
+
+def wait_for(stream: Any) -> None:
+    """Waits for all that a stream has been given. The context must be current."""
+    cuda.Event(cuda.event_flags.DISABLE_TIMING).record(stream).synchronize()
+
 
 def _drop(held: dict[str, Any]) -> None:
     with current_context():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from struct import Struct
 from typing import Any
 
@@ -9,105 +10,129 @@ import numpy as np
 import pycuda.driver as cuda
 
 from edgepost.backends.cuda.device import Resources
-from edgepost.backends.cuda.structs import ELEMENT_TYPES, JOB, THREADS, TILE
-from edgepost.layout.model import MAX_TENSORS
+from edgepost.backends.cuda.structs import (
+    ACTIVATIONS,
+    BOX_CURVES,
+    FIELD,
+    JOB,
+    MASK_JOB,
+    TEAMS,
+    THREADS,
+    TILE,
+    TILE_ROLES,
+)
+from edgepost.layout.codings import MAX_LOG_SIZE
 from edgepost.layout.options import MAX_CANDIDATES
 from edgepost.layout.plan import LevelPlan, Plan, Reading
+from edgepost.layout.tensors import ELEMENT_TYPES
+from edgepost.layout.validation import MAX_TENSORS
+from edgepost.types import Array
 
 
 class Program:
-    """Owns the tables on the device. `job` lacks only a slot's addresses."""
+    """Owns the tables on the device. The jobs lack only a slot's addresses."""
 
     def __init__(self, plan: Plan) -> None:
-        tables = _Tables(plan)
-        self.tile_count = len(tables.tiles)
-        unused = 8 * (MAX_TENSORS - plan.tensor_count)
-        self.pack_arguments = Struct(
-            f"{JOB.itemsize}s{plan.tensor_count}P{unused}x"
-        ).pack
-        self.job = np.zeros((), JOB)
+        self.plan = plan
+        self.has_extras = plan.extra_count > 0
+        tables = _Tables()
+        tiles = np.concatenate([tables.tiles(lv, plan.extras) for lv in plan.levels])
+        self.tile_count = len(tiles)
+        tensors = len(plan.layout.tensors)
+        unused = 8 * (MAX_TENSORS - tensors)
+        self.pack_arguments = Struct(f"{JOB.itemsize}s{tensors}P{unused}x").pack
+        self.job, self.mask_job = np.zeros((), JOB), np.zeros((), MASK_JOB)
+        self.mask_job["prototypes"] = tables.field(plan.prototypes, 0)
         self._resources = Resources()
         for name, array in {
-            "tiles": np.array(tables.tiles, TILE),
+            "tiles": tiles,
             "offsets": np.array(tables.offsets, np.int32),
-            "tables": np.array(tables.probabilities or [0], np.float32),
+            "tables": np.array(tables.values or [0], np.float32),
             "wanted_classes": plan.wanted.astype(np.int32),
         }.items():
             self.job[name] = address = self._resources.reserve(name, array.nbytes)
             cuda.memcpy_htod(address, array)
         cuda.Context.synchronize()
-
-        options = plan.options
-        keys = plan.cell_count * (plan.class_count if options.multi_label else 1)
-        best = max(lv.objectness.highest * lv.classes.highest for lv in plan.levels)
-        for name, value in {
-            "cell_count": plan.cell_count,
-            "class_count": plan.class_count,
-            "key_capacity": keys,
-            "max_candidates": min(keys, MAX_CANDIDATES),
-            "max_det": options.max_det,
-            "multi_label": bool(options.multi_label),
-            "agnostic": bool(options.agnostic),
-            "fast_nms": options.nms == "fast",
-            "conf": abs(options.conf),  # -0.0 would sort above every score
-            "iou": options.iou,
-            "best_possible_score": best,
-        }.items():
+        for name in ("offsets", "tables"):
+            self.mask_job[name] = self.job[name]
+        for name, value in _settings(plan).items():
             self.job[name] = value
 
 
+def _settings(plan: Plan) -> dict[str, Any]:
+    options, coding = plan.options, plan.coding
+    keys = plan.cell_count * (len(plan.wanted) if options.multi_label else 1)
+    best = max(prod(r.highest for r in level.scored[1:]) for level in plan.levels)
+    return {
+        "cell_count": plan.cell_count,
+        "class_count": len(plan.wanted),
+        "key_capacity": keys,
+        "max_candidates": min(keys, MAX_CANDIDATES),
+        "max_det": options.max_det,
+        "extra_count": plan.extra_count,
+        "box_curve": BOX_CURVES.index(coding.curve),
+        "centred": coding.centred,
+        "rotated": plan.layout.task == "obb",
+        "multi_label": bool(options.multi_label),
+        "agnostic": bool(options.agnostic),
+        "fast_nms": options.nms == "fast",
+        "end2end": plan.layout.end2end,
+        "conf": abs(options.conf),  # -0.0 would sort above every score
+        "iou": options.iou,
+        "rotated_limit": plan.rotated_limit,
+        "best_possible_score": best,
+        "origin": coding.origin,
+        "max_log_size": MAX_LOG_SIZE,
+        "angle_factor": plan.angle_terms[0],
+        "angle_shift": plan.angle_terms[1],
+    }
+
+
 class _Tables:
-    """The tiles, and the channel offsets and look-up tables that they point into."""
+    """Gathers the channel offsets and look-up tables that fields point into."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.tiles: list[tuple[Any, ...]] = []
+    def __init__(self) -> None:
         self.offsets: list[int] = []
-        self.probabilities: list[float] = []
-        for level in plan.levels:
-            self._add_level(level)
+        self.values: list[float] = []
+        self._zeros: dict[Reading, int] = {}
 
-    def _add_level(self, level: LevelPlan) -> None:
-        rows, columns = level.grid
-        cells = rows * columns
-        readings = level.box, level.objectness, level.classes
-        zeros = [self._add_table(reading) for reading in readings]
-        for anchor, (width, height) in enumerate(level.anchors):
-            fields = [self._add_field(*pair, anchor) for pair in zip(readings, zeros)]
-            objectness_offset = level.objectness.address.offsets[anchor, 0]
-            self.tiles += [
-                (
-                    *fields,
-                    objectness_offset,
-                    level.first_cell + anchor * cells,
-                    begin,
-                    min(begin + THREADS, cells),
-                    columns,
-                    level.gate,
-                    level.stride,
-                    width,
-                    height,
-                )
-                for begin in range(0, cells, THREADS)
-            ]
+    def tiles(self, level: LevelPlan, extras: str | None) -> Array:
+        gated, cells = level.gated, prod(level.grid)
+        size = THREADS if gated.field.count == 1 else TEAMS
+        begins = np.arange(0, cells, size)
+        tiles = np.zeros((len(level.box_factors), len(begins)), TILE)
+        for anchor, own in enumerate(tiles):
+            for member, role in [
+                *zip(TILE_ROLES, TILE_ROLES),
+                ("extras", extras or ""),
+            ]:
+                own[member] = self.field(level.readings.get(role), anchor)
+            own["gate_offset"] = gated.address.offsets[anchor, 0]
+            own["first_cell"] = level.first_cell + anchor * cells
+            own["box_factors"] = level.box_factors[anchor]
+        tiles["begin"], tiles["end"] = begins, np.minimum(begins + size, cells)
+        tiles["columns"] = level.grid[1]
+        tiles["side_by_side"] = gated.address.column_step > 1
+        tiles["gate"], tiles["stride"] = level.gate, level.stride
+        return tiles.ravel()
 
-    def _add_table(self, reading: Reading) -> int:
-        """Returns the index of code 0."""
-        if reading.table is None:
-            return 0
-        zero = len(self.probabilities) - int(reading.spec.codes()[0])
-        self.probabilities += reading.table.tolist()
-        return zero
-
-    def _add_field(self, reading: Reading, zero: int, anchor: int) -> tuple[int, ...]:
+    def field(self, reading: Reading | None, anchor: int) -> Array:
+        if reading is None:
+            return np.zeros((), FIELD)
         address, first_offset = reading.address, len(self.offsets)
         self.offsets += address.offsets[anchor].tolist()
-        return (
+        if reading.table is not None and reading not in self._zeros:
+            self._zeros[reading] = len(self.values) - int(reading.spec.codes()[0])
+            self.values += reading.table.tolist()
+        members = (
+            reading.field.count,
             address.tensor,
             ELEMENT_TYPES.index(reading.spec.dtype),
             first_offset,
             address.image_step,
             address.row_step,
             address.column_step,
-            zero,
-            reading.sigmoid,
+            self._zeros.get(reading, 0),
+            ACTIVATIONS.index(reading.activation),
         )
+        return np.array(members, FIELD)

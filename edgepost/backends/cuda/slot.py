@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import repeat
+from math import prod
 from typing import Any
 
 import numpy as np
 import pycuda.driver as cuda
 
-from edgepost.backends.cuda.device import Resources, current_context
+from edgepost.backends.cuda.device import Resources, current_context, wait_for
+from edgepost.backends.cuda.mixer import Mixer
 from edgepost.backends.cuda.program import Program
+from edgepost.backends.extras import add_extras
 from edgepost.detections import Detections
 from edgepost.errors import BackendError
 from edgepost.types import Array
@@ -23,14 +27,15 @@ _POLLS = 3000
 class Slot:
     """Its memory only ever grows, so frames of a known size allocate nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, mixer: Mixer) -> None:
         self.program: Program | None = None
         self.batch = 0
         self.job = b""
         self.grid = (0, 0)
+        self.memory: list[int] = []
         self._stream: Any = None
         self._all_pending = memoryview(b"")
-        self._result_addresses: dict[str, int] = {}
+        self._mixer = mixer
         self._in_flight = False
         self._resources = Resources()
         self._held = self._resources.held
@@ -38,7 +43,7 @@ class Slot:
     def prepare(self, program: Program, batch: int, stream: Any) -> None:
         """Readies `job` and `grid` for a launch. The context must be current."""
         if self._in_flight:
-            self._wait()
+            wait_for(self._stream)
         if program is not self.program or batch != self.batch:
             self.program = None
             self._bind(program, batch)
@@ -62,7 +67,7 @@ class Slot:
                     break
             else:
                 with current_context():
-                    self._wait()
+                    wait_for(self._stream)
                 if (count := counts[image]) < 0:
                     raise BackendError("The CUDA kernel ended without a result.")
             found.append(
@@ -71,42 +76,49 @@ class Slot:
                 )
             )
         self._in_flight = False
+        if self.program and self.program.has_extras:
+            for image, detections in enumerate(found):
+                self._add_extras(self.program, image, detections)
         return found
 
-    def _wait(self) -> None:
-        cuda.Event(cuda.event_flags.DISABLE_TIMING).record(self._stream).synchronize()
+    def _add_extras(self, program: Program, image: int, found: Detections) -> None:
+        cells, values = (
+            part[: len(found)].copy() for part in self._held["extras"][image]
+        )
+        mix = partial(self._mixer.mix, program, self.memory, self._stream, image)
+        add_extras(program.plan, found, cells, values, mix)
 
     def _bind(self, program: Program, batch: int) -> None:
         job = program.job.copy()
+        cells, rivals = int(job["cell_count"]), int(job["max_candidates"])
         for name, image_bytes in {
             "counters": 8,
             "keys": 8 * int(job["key_capacity"]),
-            "cell_boxes": 16 * int(job["cell_count"]),
-            "rival_boxes": 16 * int(job["max_candidates"]),
-            "rival_classes": 4 * int(job["max_candidates"]),
+            "cell_boxes": 16 * cells,
+            "cell_angles": 4 * cells * int(job["rotated"]),
+            "cell_tiles": 4 * cells * bool(program.plan.extras),
+            "rival_boxes": 16 * rivals,
+            "rival_angles": 4 * rivals * int(job["rotated"]),
+            "rival_classes": 4 * rivals,
         }.items():
-            job[name] = self._resources.reserve(name, batch * image_bytes)
-        if batch > len(self._held.get("counts", ())):
-            self._map_results(batch, int(job["max_det"]))
-        for name, address in self._result_addresses.items():
-            job[name] = address
+            job[name] = image_bytes and self._resources.reserve(
+                name, batch * image_bytes
+            )
+        rows, columns = int(job["max_det"]), []
+        for name, shape, dtype in [
+            ("result_boxes", (batch, rows, 4), np.float32),
+            ("result_scores", (batch, rows), np.float32),
+            ("result_classes", (batch, rows), np.int64),
+            ("result_cells", (batch, rows), np.int32),
+            ("result_extras", (batch, rows, program.plan.extra_count), np.float32),
+            ("result_counts", (batch,), np.int32),
+        ]:
+            job[name] = self._resources.mapped(name, prod(shape), dtype)
+            columns.append(self._held[name][: prod(shape)].reshape(shape))
+        self._held.update(
+            results=list(zip(*columns[:3])),
+            extras=list(zip(*columns[3:5])),
+            counts=columns[5].data,
+        )
         self._all_pending = np.full(batch, _PENDING, np.int32).data
         self.job, self.grid = job.tobytes(), (program.tile_count, batch)
-
-    def _map_results(self, batch: int, rows: int) -> None:
-        arrays = {
-            name: cuda.pagelocked_empty(
-                shape, dtype, mem_flags=cuda.host_alloc_flags.DEVICEMAP
-            )
-            for name, shape, dtype in [
-                ("result_boxes", (batch, rows, 4), np.float32),
-                ("result_scores", (batch, rows), np.float32),
-                ("result_classes", (batch, rows), np.int64),
-                ("result_counts", (batch,), np.int32),
-            ]
-        }
-        self._result_addresses = {
-            name: array.base.get_device_pointer() for name, array in arrays.items()
-        }
-        *columns, counts = arrays.values()
-        self._held.update(results=list(zip(*columns)), counts=counts.data)

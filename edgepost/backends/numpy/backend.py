@@ -2,20 +2,53 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Sequence
 
 import numpy as np
 
 from edgepost.backends.base import Backend
+from edgepost.backends.extras import add_extras
 from edgepost.backends.numpy.decode import Decoder
+from edgepost.backends.numpy.gather import Gather
 from edgepost.backends.numpy.nms import suppress
+from edgepost.backends.numpy.prototypes import mix
 from edgepost.detections import Detections
 from edgepost.layout.matching import Signature, host_array
 from edgepost.layout.plan import Plan
 from edgepost.types import Array
 
 
-class NumpyBackend(Backend[Decoder]):
+class Program:
+    """Decodes, suppresses, and then reads the survivors' extras."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._decoder = Decoder(plan)
+        self._has_extras = plan.layout.task != "detect"
+        self._extras = plan.extras and Gather.of_real(plan.readings(plan.extras))
+
+    def detect(self, arrays: Sequence[Array], image: int, slot: int) -> Detections:
+        candidates = self._decoder.candidates(arrays, image, slot)
+        kept = suppress(candidates, self._plan)
+        corners, scores, class_id, cells, angles = candidates
+        found = Detections(
+            corners.take(kept, 0), scores.take(kept), class_id.take(kept)
+        )
+        if self._has_extras:
+            cells = cells.take(kept)
+            values = np.empty((len(cells), self._plan.extra_count), np.float32)
+            if not self._extras and angles is not None:
+                values[:, 0] = angles.take(kept)
+            elif self._extras and len(cells):
+                order = cells.argsort()
+                values[order] = self._extras.rows(arrays, image, cells.take(order))
+            mixer = partial(mix, self._plan, arrays, image)
+            add_extras(self._plan, found, cells, values, mixer)
+        return found
+
+
+class NumpyBackend(Backend[Program]):
     """Does all its work in `enqueue`, on the calling thread."""
 
     def __init__(self) -> None:
@@ -28,15 +61,14 @@ class NumpyBackend(Backend[Decoder]):
         ]
         return tuple([(array.shape, array.dtype) for array in arrays]), arrays
 
-    def compile(self, plan: Plan) -> Decoder:
-        return Decoder(plan)
+    def compile(self, plan: Plan) -> Program:
+        return Program(plan)
 
     def enqueue(
-        self, program: Decoder, buffers: list[Array], batch: int, stream: Any, slot: int
+        self, program: Program, buffers: list[Array], batch: int, stream: Any, slot: int
     ) -> None:
         self._results[slot] = [
-            suppress(program.candidates(buffers, image, slot), program.options)
-            for image in range(batch)
+            program.detect(buffers, image, slot) for image in range(batch)
         ]
 
     def collect(self, slot: int) -> list[Detections]:

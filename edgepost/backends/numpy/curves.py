@@ -1,112 +1,106 @@
-"""Turns gathered raw values into boxes and probabilities."""
+"""Turns gathered raw values into box values and probabilities.
+
+A cell's columns are its box values, its objectness if it has one, and one class.
+"""
 
 from __future__ import annotations
 
-from typing import Sequence
-
 import numpy as np
 
-from edgepost.layout.plan import LevelPlan, Plan, Reading, probabilities
+from edgepost.layout.codings import MAX_LOG_SIZE
+from edgepost.layout.plan import LevelPlan, Plan, Reading, activate
 from edgepost.types import Array
 
-# A cell's columns: x, y, width, height, objectness, and one class.
-COLUMNS = 6
-OBJECTNESS, CLASS = 4, 5
-
-_TO_CORNERS = np.array(
-    [
-        [1, 0, 1, 0],
-        [0, 1, 0, 1],
-        [-0.5, 0, 0.5, 0],
-        [0, -0.5, 0, 0.5],
-        [0] * 4,
-        [0] * 4,
-    ],
-    np.float32,
-)
+_MAX_DOUBLE_EXPONENT = 700
 
 
 class TableCurves:
     """For 8-bit codes: every curve is a table, per level, anchor and column."""
 
     def __init__(self, plan: Plan) -> None:
-        tables: list[Array] = []
+        places: dict[bytes, int] = {}
         zeros = []
         for level in plan.levels:
-            table = np.array([reading.table for reading in _readings(level)]).T
-            for factors in _factors(level):
-                zeros.append(table.size * len(tables) - level.box.spec.codes()[0])
-                tables.append(_in_pixels(table.copy(), factors).T)
-        self._tables = np.ravel(tables)
-        self._zeros = _per_cell(plan, np.add.outer(zeros, np.arange(COLUMNS) * 256))
+            columns = _columns(level)
+            values = np.array([reading.table for reading in columns]).T
+            for factors in level.box_factors:
+                tables = _box_curves(plan, values.copy(), factors)
+                zeros.append(
+                    [
+                        256 * places.setdefault(table.tobytes(), len(places))
+                        - reading.spec.codes()[0]
+                        for table, reading in zip(tables.T, columns)
+                    ]
+                )
+        self._tables = np.frombuffer(b"".join(places), tables.dtype)
+        self._zeros = np.array(zeros, np.intp)
+        self._groups = _group_of_each_cell(plan)
 
     def columns(self, raw: Array, cells: Array) -> Array:
-        """Returns each cell's columns, with x and y still relative to its origin."""
-        index = self._zeros.take(cells, 0)
+        """Returns each cell's columns, with its box still relative to its origin."""
+        index = self._zeros.take(self._groups.take(cells), 0)
         index += raw
         values: Array = self._tables.take(index)
         return values
 
     def classes(self, raw: Array, cells: Array) -> Array:
         """Returns the probability of every class."""
-        values: Array = self._tables.take(raw + self._zeros[cells, CLASS:])
-        return values
+        zeros = self._zeros[self._groups.take(cells), -1:]
+        return self._tables.take(raw + zeros).astype(np.float32, copy=False)
 
 
 class FloatCurves:
     """For real values: the same curves, computed for the survivors."""
 
     def __init__(self, plan: Plan) -> None:
-        self._sigmoid = np.array([r.sigmoid for r in _readings(plan.levels[0])])
-        self._factors = _per_cell(plan, np.vstack([*map(_factors, plan.levels)]))
+        self._plan = plan
+        activations = [reading.activation for reading in _columns(plan.levels[0])]
+        self._of_classes = activations[-1]
+        starts = [i for i, a in enumerate(activations) if [a] != activations[i - 1 : i]]
+        self._runs = [
+            (slice(start, end), activations[start])
+            for start, end in zip(starts, [*starts[1:], None])
+            if activations[start] != "none"
+        ]
+        self._factors = np.vstack([level.box_factors for level in plan.levels])
+        self._groups = _group_of_each_cell(plan)
 
     def columns(self, raw: Array, cells: Array) -> Array:
-        values = probabilities(raw, self._sigmoid[0])
-        if self._sigmoid.any() != self._sigmoid.all():
-            others = probabilities(raw, not self._sigmoid[0])
-            values = np.where(self._sigmoid == self._sigmoid[0], values, others)
-        return _in_pixels(values, self._factors.take(cells, 0))
+        values = raw.copy()
+        for run, activation in self._runs:
+            values[:, run] = activate(values[:, run], activation)
+        factors = self._factors.take(self._groups.take(cells), 0)
+        return _box_curves(self._plan, values, factors)
 
     def classes(self, raw: Array, cells: Array) -> Array:
-        return probabilities(raw, self._sigmoid[CLASS])
+        return activate(raw, self._of_classes)
 
 
-class Grid:
-    """Knows where each cell lies in the input."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._origins = np.zeros((plan.cell_count, COLUMNS), np.float32)
-        for level in plan.levels:
-            rows, columns = level.grid
-            origins = self._origins[level.first_cell :][: level.cell_count]
-            origins = origins.reshape(-1, rows, columns, COLUMNS)
-            origins[..., 0] = (np.arange(columns) - 0.5) * level.stride
-            origins[..., 1] = (np.arange(rows)[:, None] - 0.5) * level.stride
-
-    def corners(self, values: Array, cells: Array) -> Array:
-        corners: Array = (values + self._origins.take(cells, 0)).dot(_TO_CORNERS)
-        return corners
+def _columns(level: LevelPlan) -> list[Reading]:
+    box, *scores = level.scored
+    return [*[box] * box.field.count, *scores]
 
 
-def _readings(level: LevelPlan) -> Sequence[Reading]:
-    return [*[level.box] * 4, level.objectness, level.classes]
-
-
-def _factors(level: LevelPlan) -> Array:
-    """Per anchor, what `_in_pixels` multiplies each column by."""
-    factors = np.ones((len(level.anchors), COLUMNS), np.float32)
-    factors[:, :2] = 2 * level.stride
-    factors[:, 2:4] = 4 * level.anchors
-    return factors
-
-
-def _in_pixels(values: Array, factors: Array) -> Array:
-    """Applies the anchor coding to probabilities, in place."""
-    values[:, 2:4] **= 2
-    values *= factors
+def _box_curves(plan: Plan, values: Array, factors: Array) -> Array:
+    """Turns four box values into pixels, or bins into softmax weights."""
+    curve = plan.coding.curve
+    if curve == "mean":
+        # In doubles the weights need no shift by each side's greatest logit.
+        values = values.astype(np.float64)
+        bins = values[:, : plan.layout.levels[0].box.count]
+        np.minimum(bins, _MAX_DOUBLE_EXPONENT, out=bins)
+        np.exp(np.maximum(bins, -_MAX_DOUBLE_EXPONENT, out=bins), bins)
+        return values
+    sizes = values[:, 2:4]
+    if curve == "square":
+        sizes **= 2
+    elif curve == "exp":
+        np.exp(np.minimum(sizes, MAX_LOG_SIZE), sizes)
+    values[:, :4] *= factors
     return values
 
 
-def _per_cell(plan: Plan, per_anchor: Array) -> Array:
-    cells = [lv.grid[0] * lv.grid[1] for lv in plan.levels for _ in lv.anchors]
-    return per_anchor.repeat(cells, axis=0)
+def _group_of_each_cell(plan: Plan) -> Array:
+    """Numbers the grids: one for each level and anchor."""
+    cells = [lv.grid[0] * lv.grid[1] for lv in plan.levels for _ in lv.box_factors]
+    return np.arange(len(cells)).repeat(cells)

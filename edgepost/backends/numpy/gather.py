@@ -12,35 +12,41 @@ from edgepost.types import Array
 
 
 class Gather:
-    """Fetches adjacent fields side by side, given as their Readings per level.
+    """Fetches some fields side by side, given as their Readings per level.
 
-    Rows are raw codes if every level is 8-bit, and real values otherwise.
+    Rows are raw codes if every tensor is 8-bit, and real values otherwise.
     """
 
-    def __init__(self, levels: Sequence[Sequence[Reading]]) -> None:
-        readings = [_joined(fields) for fields in levels]
-        self.gives_codes = all(reading.spec.quantized for reading in readings)
-        self._levels = [_LevelGather(r, self.gives_codes) for r in readings]
-        self._cell_starts = np.concatenate(
-            [
-                np.add.outer(r.address.offsets[:, 0], r.address.cell_offsets()).ravel()
-                for r in readings
-            ]
+    def __init__(self, levels: Sequence[Sequence[Reading]], real: bool = False) -> None:
+        self.gives_codes = not real and all(
+            reading.spec.quantized for fields in levels for reading in fields
         )
-        counts = [len(r.address.offsets) * np.prod(r.address.grid) for r in readings]
-        self._level_ends = np.cumsum(counts)
+        self._runs = [
+            (
+                np.concatenate([_cell_starts(reading) for reading in run]),
+                [_LevelGather(reading, self.gives_codes) for reading in run],
+            )
+            for run in _runs(levels)
+        ]
+        self._level_ends = np.cumsum([len(_cell_starts(each[0])) for each in levels])
+
+    @classmethod
+    def of_real(cls, readings: Sequence[Reading]) -> Gather:
+        """Fetches the real values of one field."""
+        return cls([[reading] for reading in readings], real=True)
 
     def rows(self, arrays: Sequence[Array], image: int, cells: Array) -> Array:
-        """Returns a row for each of `cells`, which must be rising and not empty."""
-        starts = self._cell_starts.take(cells)
-        parts, begin = [], 0
-        for level, end in zip(
-            self._levels, cells.searchsorted(self._level_ends).tolist()
-        ):
-            if end > begin:
-                parts.append(level.rows(arrays, image, starts[begin:end]))
-            begin = end
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        """Returns a row for each of `cells`, which must not fall or be empty."""
+        ends = cells.searchsorted(self._level_ends).tolist()
+        columns = []
+        for cell_starts, levels in self._runs:
+            starts, parts, begin = cell_starts.take(cells), [], 0
+            for level, end in zip(levels, ends):
+                if end > begin:
+                    parts.append(level.rows(arrays, image, starts[begin:end]))
+                begin = end
+            columns.append(parts[0] if len(parts) == 1 else np.concatenate(parts))
+        return columns[0] if len(columns) == 1 else np.concatenate(columns, 1)
 
 
 class _LevelGather:
@@ -78,6 +84,31 @@ class _LevelGather:
         return rows if self._spec is None else self._spec.dequantize(rows)
 
 
-def _joined(fields: Sequence[Reading]) -> Reading:
-    offsets = np.hstack([field.address.offsets for field in fields])
-    return replace(fields[0], address=replace(fields[0].address, offsets=offsets))
+def _cell_starts(reading: Reading) -> Array:
+    address = reading.address
+    return np.add.outer(address.offsets[:, 0], address.cell_offsets()).ravel()
+
+
+def _runs(levels: Sequence[Sequence[Reading]]) -> list[list[Reading]]:
+    """Joins fields that follow each other in one tensor, to be fetched at once."""
+    runs: list[list[Reading]] = []
+    for readings in zip(*levels):
+        if runs and all(map(_follows, readings, runs[-1])):
+            runs[-1] = [*map(_joined, runs[-1], readings)]
+        else:
+            runs.append([*readings])
+    return runs
+
+
+def _follows(later: Reading, earlier: Reading) -> bool:
+    after = earlier.field.channel + earlier.address.offsets.shape[1]
+    return (later.field.tensor, later.field.channel, later.field.anchor_step) == (
+        earlier.field.tensor,
+        after,
+        earlier.field.anchor_step,
+    )
+
+
+def _joined(earlier: Reading, later: Reading) -> Reading:
+    offsets = np.hstack([earlier.address.offsets, later.address.offsets])
+    return replace(earlier, address=replace(earlier.address, offsets=offsets))

@@ -9,9 +9,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from edgepost.backends.numpy.candidates import Candidates
 from edgepost.backends.numpy.ranking import best_first
-from edgepost.detections import Detections
+from edgepost.backends.numpy.rotated import suppress_ranked
 from edgepost.layout.options import MAX_CANDIDATES, Options
+from edgepost.layout.plan import Plan
 from edgepost.types import Array
 
 _CORNERS_TO_RECTANGLE = np.array(
@@ -19,6 +21,7 @@ _CORNERS_TO_RECTANGLE = np.array(
 )
 # Classes are moved this many pixels apart; doubles keep the coordinates exact.
 _CLASS_SPACING = np.array(2.0**20)
+_ZERO = np.array(0.0)
 _EQUAL_SCORES = np.ones(MAX_CANDIDATES, np.float32)
 _ROW = struct.Struct("4d")
 _SMALLEST_BLOCK = 400
@@ -26,27 +29,37 @@ _GROUP_SIZE = 64
 _PAIRS_AT_ONCE = 1 << 19
 
 
-def suppress(candidates: Detections, options: Options) -> Detections:
-    """Returns the best candidates above `conf` that no better box suppresses."""
-    scores = candidates.confidence
-    if not len(scores):
-        return candidates
-    rectangles = candidates.xyxy.dot(_CORNERS_TO_RECTANGLE)
+def suppress(candidates: Candidates, plan: Plan) -> Array:
+    """Returns the indices of the best candidates above `conf` that survive."""
+    corners, scores, class_id, _, angles = candidates
+    options = plan.options
+    if not len(scores) or plan.layout.end2end:
+        kept = best_first(scores, options.conf) if len(scores) else class_id
+    elif angles is not None:
+        order = best_first(scores, options.conf)
+        ranked = corners.take(order, 0), angles.take(order), class_id.take(order)
+        kept = order.take(suppress_ranked(*ranked, plan))
+    else:
+        kept = _suppress_upright(corners, scores, class_id, options)
+    return kept[: options.max_det]
+
+
+def _suppress_upright(
+    corners: Array, scores: Array, class_id: Array, options: Options
+) -> Array:
+    rectangles = corners.dot(_CORNERS_TO_RECTANGLE)
     if not options.agnostic:
         left = rectangles[:, 0]
-        left += candidates.class_id * _CLASS_SPACING
-    if np.count_nonzero(rectangles) < rectangles.size:
+        left += class_id * _CLASS_SPACING
+    flat = rectangles[:, 2:] <= _ZERO
+    if np.count_nonzero(flat):
         # OpenCV takes any two boxes without area as equal. These overlap nothing.
-        rectangles[~rectangles[:, 2:].all(axis=1), 2:] = -1
+        rectangles[flat.any(axis=1), 2:] = -1
     if len(scores) <= _SMALLEST_BLOCK and options.nms == "exact":
-        kept = _greedy(rectangles, options.iou, scores, options.conf)
-    else:
-        order = best_first(scores, options.conf)
-        ranked = rectangles.take(order, 0), candidates.class_id.take(order)
-        kept = order.take(_in_blocks(*ranked, options))
-    kept = kept[: options.max_det]
-    return Detections(
-        candidates.xyxy.take(kept, 0), scores.take(kept), candidates.class_id.take(kept)
+        return _greedy(rectangles, options.iou, scores, options.conf)
+    order = best_first(scores, options.conf)
+    return order.take(
+        _in_blocks(rectangles.take(order, 0), class_id.take(order), options)
     )
 
 

@@ -10,10 +10,7 @@ struct Arguments {
 };
 
 // Returns what went wrong, or null.
-extern "C" const char* launch(int columns, int rows, int threads, const char* packed, int size) {
-    if (size != sizeof(Arguments)) return "the arguments are not the kernel's size";
-    const Arguments arguments = *reinterpret_cast<const Arguments*>(packed);
-    fibers::kernel = [&] { postprocess(arguments.job, arguments.tensors); };
+static const char* run_grid(int columns, int rows, int threads) {
     gridDim = {unsigned(columns), unsigned(rows)};
     std::vector<unsigned> blocks(columns * rows);
     std::iota(blocks.begin(), blocks.end(), 0);
@@ -23,4 +20,22 @@ extern "C" const char* launch(int columns, int rows, int threads, const char* pa
         if (!fibers::run_block(threads)) return "threads wait at different barriers";
     }
     return nullptr;
+}
+
+template <class Packed, class Call>
+const char* launch(int columns, int rows, int threads, const char* packed, int size, Call call) {
+    if (size != sizeof(Packed)) return "the arguments are not the kernel's size";
+    const Packed arguments = *reinterpret_cast<const Packed*>(packed);
+    fibers::kernel = [&] { call(arguments); };
+    return run_grid(columns, rows, threads);
+}
+
+extern "C" const char* launch_postprocess(int x, int y, int threads, const char* packed, int size) {
+    return launch<Arguments>(x, y, threads, packed, size,
+                             [](const Arguments& all) { postprocess(all.job, all.tensors); });
+}
+
+extern "C" const char* launch_mix_prototypes(int x, int y, int threads, const char* packed,
+                                             int size) {
+    return launch<MaskJob>(x, y, threads, packed, size, mix_prototypes);
 }

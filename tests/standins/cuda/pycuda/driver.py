@@ -121,8 +121,8 @@ memcpy_htod_async = memcpy_htod
 
 
 class _Function:
-    def __init__(self, library):
-        self._launch = library.launch
+    def __init__(self, library, name):
+        self._launch = getattr(library, f"launch_{name}")
         self._launch.restype = ctypes.c_char_p
 
     def _launch_kernel(self, grid, block, packed, shared_bytes, stream):
@@ -142,4 +142,4 @@ def module_from_buffer(binary):
         file.write(binary)
         file.flush()
         library = ctypes.PyDLL(file.name)  # keeps the GIL: one kernel runs at a time
-    return SimpleNamespace(get_function=lambda name: _Function(library))
+    return SimpleNamespace(get_function=lambda name: _Function(library, name))

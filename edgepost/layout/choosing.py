@@ -1,0 +1,182 @@
+"""Picks one of the proposed readings, or says what would."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Sequence
+
+from edgepost.errors import LayoutError
+from edgepost.layout.activation import UndecidedError, with_activations
+from edgepost.layout.evidence import Evidence
+from edgepost.layout.families.proposal import Proposal
+from edgepost.layout.model import Layout
+from edgepost.layout.plausibility import contradictions, doubts
+from edgepost.layout.precision import check_scores
+from edgepost.layout.sample import Sample
+from edgepost.layout.tensors import describe
+from edgepost.layout.trial import Trial
+
+_COCO_CLASSES = 80
+_MOST_LISTED = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """A reading that nothing rules out. `outcome` may be what it still lacks."""
+
+    proposal: Proposal
+    outcome: Layout | UndecidedError
+    doubts: tuple[str, ...] = ()
+
+
+def choose(
+    proposals: Sequence[Proposal], sample: Sample | None, evidence: Evidence
+) -> tuple[Proposal, Layout]:
+    """Ranks by the data, then by names and metadata, then by what is usual."""
+    best: list[Verdict] = []
+    refusals: list[LayoutError] = []
+    ranked = sorted(proposals, key=lambda proposal: _rank(proposal, evidence))
+    for _, equals in groupby(ranked, lambda proposal: _rank(proposal, evidence)):
+        verdicts = []
+        for proposal in sorted(equals, key=lambda p: p.class_count != _COCO_CLASSES):
+            try:
+                verdicts.append(_judge(proposal, sample, evidence))
+            except LayoutError as refusal:
+                refusals.append(refusal)
+        fewest = min((len(verdict.doubts) for verdict in verdicts), default=0)
+        if verdicts and (not best or fewest < len(best[0].doubts)):
+            best = [verdict for verdict in verdicts if len(verdict.doubts) == fewest]
+        if best and not best[0].doubts:
+            break
+    if not best:
+        raise refusals[0]
+    chosen, *rivals = best
+    rivals = [rival for rival in rivals if not _gives_way(rival, chosen)]
+    if chosen.doubts and (rivals or not _has_witness(chosen.proposal, evidence)):
+        raise LayoutError(
+            _misfit(chosen.proposal, chosen.doubts[0])
+            + f" If it is right all the same, pass {_arguments(chosen, [])}. Heads "
+            "with other than 3 anchors per level need anchors=."
+        )
+    if isinstance(chosen.outcome, Layout):
+        check_scores(chosen.outcome)
+    if rivals:
+        raise _ambiguity([chosen, *rivals], sample)
+    if isinstance(chosen.outcome, UndecidedError):
+        raise chosen.outcome
+    return chosen.proposal, chosen.outcome
+
+
+def _rank(proposal: Proposal, evidence: Evidence) -> tuple[int, ...]:
+    metadata = evidence.metadata
+    told = {"task": metadata.task, "keypoint_shape": metadata.keypoint_shape}
+    return (
+        _miscounts(proposal, evidence.names),
+        _miscounts(proposal, metadata.names)
+        + sum(value not in (None, proposal.options[k]) for k, value in told.items()),
+        proposal.oddness,
+    )
+
+
+def _miscounts(proposal: Proposal, names: tuple[str, ...] | None) -> bool:
+    return bool(names) and proposal.class_count not in (None, len(names or ()))
+
+
+def _judge(proposal: Proposal, sample: Sample | None, evidence: Evidence) -> Verdict:
+    layout = proposal.layout()
+    data = sample.fields(layout) if sample else {}
+    try:
+        layout = with_activations(Trial(layout, data), evidence.stated.logits)
+        outcome: Layout | UndecidedError = layout
+    except UndecidedError as error:
+        outcome = error
+    trial = Trial(layout, data)
+    for contradiction in contradictions(trial):
+        raise LayoutError(_misfit(proposal, contradiction))
+    found = tuple(doubts(trial)) if outcome is layout else ()
+    return Verdict(proposal, outcome, found)
+
+
+def _gives_way(rival: Verdict, chosen: Verdict) -> bool:
+    """COCO's 80 classes beat more classes, and any number beside the same boxes."""
+    ours, theirs = chosen.proposal, rival.proposal
+    if ours.roles == theirs.roles and _arguments(chosen, [rival]) == "":
+        # One class and its score sum are the same values.
+        return ours.heads.specs == theirs.heads.specs
+    return ours.class_count == _COCO_CLASSES != theirs.class_count and (
+        ours.box_coding == theirs.box_coding
+        or (theirs.class_count or 0) > _COCO_CLASSES
+    )
+
+
+def _has_witness(proposal: Proposal, evidence: Evidence) -> bool:
+    """Tells whether more than a channel count speaks for a reading."""
+    counts = _COCO_CLASSES, len(evidence.names or ()), len(evidence.metadata.names)
+    return (
+        bool(evidence.stated.given().keys() - {"logits", "end2end"})
+        or proposal.class_count in (None, *counts)
+        or proposal.has_own_tensor("classes")
+    )
+
+
+def _ambiguity(verdicts: list[Verdict], sample: Sample | None) -> LayoutError:
+    listed = []
+    for verdict in verdicts[:_MOST_LISTED]:
+        option = _arguments(verdict, verdicts) or _other_way(verdict, verdicts)
+        listed.append(f"{_wording(verdict.proposal)} ({option})")
+    more = ", or in other ways" if verdicts[_MOST_LISTED:] else ""
+    remedy = "Pass" if sample else "Pass the outputs for any picture as sample=, or"
+    return LayoutError(
+        f"{describe(verdicts[0].proposal.heads.specs)} can be read as "
+        f"{' or as '.join(listed)}{more}. {remedy} the option in brackets."
+    )
+
+
+def _arguments(verdict: Verdict, others: Sequence[Verdict]) -> str:
+    """Returns the options that tell a reading from the others, or else all of note."""
+    options = verdict.proposal.options
+    differing = {
+        name: None
+        for other in others
+        for name in [
+            name
+            for name, value in options.items()
+            if value and other.proposal.options[name] != value
+        ][:1]
+    }
+    return ", ".join(
+        f"{name}={options[name]!r}"
+        for name in (differing if others else ["box_coding"])
+    )
+
+
+def _other_way(verdict: Verdict, others: Sequence[Verdict]) -> str:
+    heads = verdict.proposal.heads
+    if any(other.proposal.heads.specs != heads.specs for other in others):
+        return f"axes={heads.spec(heads.parts[0]).axes!r} in the specs"
+    return f"names for {verdict.proposal.class_count} classes"
+
+
+def _misfit(proposal: Proposal, reason: str) -> str:
+    return (
+        f"No known layout fits the values of {describe(proposal.heads.specs)}. The "
+        f"nearest is {_wording(proposal)}, but then {reason}."
+    )
+
+
+def _wording(proposal: Proposal) -> str:
+    words = {
+        "box": f"{proposal.box_coding} box",
+        "classes": "score" if proposal.class_count is None else "class",
+        "coefficients": "mask",
+        "keypoints": "keypoint",
+    }
+    channels = " + ".join(
+        f"{count} {words.get(role, role.replace('_', ' '))}"
+        for role, count in proposal.roles.items()
+    )
+    anchors = proposal.anchor_counts
+    return (
+        f"{anchors[0]} x ({channels}) channels" if anchors else f"{channels} channels"
+    )
