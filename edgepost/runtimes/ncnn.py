@@ -1,0 +1,120 @@
+"""Runs ncnn models on the CPU."""
+
+from __future__ import annotations
+
+from math import prod
+from pathlib import Path
+from typing import Any, Sequence
+
+import ncnn
+import numpy as np
+
+from edgepost.errors import InputError, LayoutError
+from edgepost.files import accessing
+from edgepost.layout.metadata import metadata_of
+from edgepost.layout.model import Feed
+from edgepost.layout.tensors import TensorSpec
+from edgepost.runtimes.base import Runtime, network_input
+from edgepost.runtimes.ncnn_graph import read_graph
+from edgepost.types import Array, Shape
+
+
+class NcnnRuntime(Runtime):
+    """Loads X.param and the X.bin beside it. Outputs gain a batch axis."""
+
+    def __init__(self, model: Path) -> None:
+        self._model, self._graph = model, read_graph(model)
+        self.metadata = metadata_of(model)
+        # A .param file does not say which size its constants were made for.
+        fixed = self._graph.fixed_reshapes or self._graph.has_constants
+        self.fixed_size = (self.metadata.input_size if fixed else None) or (None, None)
+        self._sound_shapes: set[Shape] = set()
+
+        weights = model.with_suffix(".bin")
+        with accessing("read", weights):
+            weights.open("rb").close()
+        self._net = ncnn.Net()
+        self._net.register_custom_layer("YoloV5Focus", _Focus.create, _Focus.destroy)
+        if self._net.load_param_mem(self._graph.text):
+            raise InputError(
+                f"ncnn cannot load {model}; its reason is printed above. Check that "
+                "the file is whole, and has no custom layer but YoloV5Focus."
+            )
+        if self._net.load_model(str(weights)):
+            raise InputError(
+                f"{weights} does not hold the weights of {model}. Check that the file "
+                "is whole, and from the same conversion."
+            )
+        inputs, self._output_names = self._net.input_names(), self._net.output_names()
+        if len(inputs) != 1:
+            raise InputError(f"{model} has {len(inputs)} inputs; expected one picture.")
+        self._input_name = inputs[0]
+
+    def preprocess(self, bgr: Array, feed: Feed) -> Array:
+        return network_input(bgr, feed, "float32", planar=True)
+
+    def infer(self, tensor: Array) -> list[Array]:
+        with self._net.create_extractor() as extractor:
+            extractor.input(self._input_name, ncnn.Mat(tensor[0]).clone())
+            if tensor.shape not in self._sound_shapes:
+                self._check_reshapes(extractor, tensor.shape)
+            return [self._extract(extractor, name)[None] for name in self._output_names]
+
+    def describe(self, outputs: Sequence[Array]) -> list[TensorSpec]:
+        return [
+            TensorSpec(name, output.shape, output.dtype.name)
+            for name, output in zip(self._output_names, outputs)
+        ]
+
+    def close(self) -> None:
+        self._net.clear()
+
+    def _extract(self, extractor: Any, blob: str) -> Array:
+        failed, values = extractor.extract(blob)
+        if failed or values.empty():
+            raise InputError(
+                f"{self._model} fails at {blob!r}. If it needs one input size, give "
+                "that as --imgsz HxW."
+            )
+        return np.array(values)
+
+    def _check_reshapes(self, extractor: Any, shape: Shape) -> None:
+        """Given another number of values, ncnn's Reshape reads past them."""
+        extractor.set_light_mode(False)
+        for layer, blob, fixed in self._graph.fixed_reshapes:
+            found = self._extract(extractor, blob).shape
+            if prod(found) != prod(fixed):
+                remedy = "Pass the size that it was converted for as --imgsz HxW"
+                if not self._graph.has_constants:
+                    remedy += ", or set each final Reshape's cell count to -1"
+                raise LayoutError(
+                    f"The Reshape layer {layer!r} in {self._model} is fixed to "
+                    f"{list(fixed)}, but an input of {shape[2]}x{shape[3]} gives it "
+                    f"{list(found)}. {remedy}."
+                )
+        self._sound_shapes.add(shape)
+
+
+class _Focus(ncnn.Layer):  # type: ignore[misc]
+    """The space-to-depth step with which YOLOv5 up to v5.0, and YOLOX, begin."""
+
+    # ncnn holds only a pointer, so the Python objects must be kept alive here.
+    _living: list[_Focus] = []  # noqa: RUF012
+
+    @classmethod
+    def create(cls) -> _Focus:
+        layer = cls()
+        layer.one_blob_only = True
+        cls._living.append(layer)
+        return layer
+
+    @classmethod
+    def destroy(cls, layer: _Focus) -> None:
+        cls._living.remove(layer)
+
+    def forward(self, bottom: Any, top: Any, options: Any) -> int:
+        pixels = np.asarray(bottom)
+        parts = [pixels[:, row::2, column::2] for column in (0, 1) for row in (0, 1)]
+        stacked = np.concatenate(parts)
+        top.clone_from(ncnn.Mat(stacked), options.blob_allocator)
+        return 0
