@@ -11,10 +11,10 @@ from edgepost.errors import LayoutError
 from edgepost.layout.codings import MAX_FRACTION, NORMALISED
 from edgepost.layout.model import Layout
 from edgepost.layout.tensors import describe
-from edgepost.layout.trial import MAX_PROBABILITY, Trial
+from edgepost.layout.trial import Trial
 
 # Background scores lie below this as logits, so a calibrated range reaches it.
-_BACKGROUND_LOGIT = -4
+BACKGROUND_LOGIT = -4
 # No logit, no distance in cells and no offset comes near this.
 _MAX_RAW_VALUE = 100
 # Keypoints in pixels lie all over the input, and offsets in cells around zero.
@@ -65,8 +65,7 @@ def scores_are_logits(trial: Trial, stated: bool | None) -> bool:
     roles, specs = _score_roles(trial), describe(trial.specs("classes"))
     seen = {role: extremes for role in roles if (extremes := trial.seen(role))}
     outside = not all(trial.within_unit(*item) for item in seen.items())
-    capacity = trial.capacity("classes")
-    narrow = capacity is not None and max(map(abs, capacity)) <= MAX_PROBABILITY
+    capacity, narrow = trial.capacity("classes"), trial.is_narrow("classes")
     if any(high > _MAX_RAW_VALUE for _, high in seen.values()):
         raise LayoutError(f"The scores in {specs} are as large as pixel coordinates.")
     if stated and not outside and (narrow or seen):
@@ -84,7 +83,7 @@ def scores_are_logits(trial: Trial, stated: bool | None) -> bool:
     if seen or stated is False or trial.coding.decoded:
         return outside
     if capacity:
-        return capacity[0] < _BACKGROUND_LOGIT
+        return capacity[0] < BACKGROUND_LOGIT
     raise UndecidedError(
         f"Nothing shows whether {specs} hold logits or probabilities. Pass the "
         "outputs for any picture as sample=, or say logits=True or logits=False."
@@ -142,7 +141,5 @@ def _keypoint_coding(trial: Trial, normalised_boxes: bool) -> str:
 
 
 def _confidences_are_logits(trial: Trial) -> bool:
-    if (trial.layout.keypoint_shape or (0, 0))[1] < 3:
-        return False
-    seen = trial.seen("keypoints", slice(2, None, 3))
+    seen = trial.seen_confidences()
     return seen is None or not trial.within_unit("keypoints", seen)

@@ -53,11 +53,11 @@ def choose(
         raise refusals[0]
     chosen, *rivals = best
     rivals = [rival for rival in rivals if not _gives_way(rival, chosen)]
-    if chosen.doubts and (rivals or not _has_witness(chosen.proposal, evidence)):
+    if chosen.doubts and not _has_witness(chosen.proposal, evidence):
         raise LayoutError(
-            _misfit(chosen.proposal, chosen.doubts[0])
-            + f" If it is right all the same, pass {_arguments(chosen, [])}. Heads "
-            "with other than 3 anchors per level need anchors=."
+            f"{_misfit(chosen.proposal)}, but then {chosen.doubts[0]}. If it is right "
+            f"all the same, pass {_arguments(chosen, [])}. Heads with other than 3 "
+            "anchors per level need anchors=."
         )
     if isinstance(chosen.outcome, Layout):
         check_scores(chosen.outcome)
@@ -86,16 +86,17 @@ def _miscounts(proposal: Proposal, names: tuple[str, ...] | None) -> bool:
 def _judge(proposal: Proposal, sample: Sample | None, evidence: Evidence) -> Verdict:
     layout = proposal.layout()
     data = sample.fields(layout) if sample else {}
+    outcome: Layout | UndecidedError
     try:
-        layout = with_activations(Trial(layout, data), evidence.stated.logits)
-        outcome: Layout | UndecidedError = layout
+        outcome = layout = with_activations(Trial(layout, data), evidence.stated.logits)
     except UndecidedError as error:
         outcome = error
+    except LayoutError as error:
+        raise LayoutError(f"{_misfit(proposal)}. {error}") from None
     trial = Trial(layout, data)
     for contradiction in contradictions(trial):
-        raise LayoutError(_misfit(proposal, contradiction))
-    found = tuple(doubts(trial)) if outcome is layout else ()
-    return Verdict(proposal, outcome, found)
+        raise LayoutError(f"{_misfit(proposal)}, but then {contradiction}.")
+    return Verdict(proposal, outcome, tuple(doubts(trial)))
 
 
 def _gives_way(rival: Verdict, chosen: Verdict) -> bool:
@@ -158,10 +159,10 @@ def _other_way(verdict: Verdict, others: Sequence[Verdict]) -> str:
     return f"names for {verdict.proposal.class_count} classes"
 
 
-def _misfit(proposal: Proposal, reason: str) -> str:
+def _misfit(proposal: Proposal) -> str:
     return (
         f"No known layout fits the values of {describe(proposal.heads.specs)}. The "
-        f"nearest is {_wording(proposal)}, but then {reason}."
+        f"nearest is {_wording(proposal)}"
     )
 
 

@@ -150,7 +150,8 @@ def _as_rows(specs: _Specs, base: Heads) -> Iterator[Heads]:
             base = replace(_settled(base, {index: counter}), counter=index)
             del specs[index]
     for rows in {extent for spec in specs.values() for extent in spec.shape[-3:]}:
-        flat = _with_rows(specs, rows, "np")
+        # Beside others, a tensor of rank 2 is a column for each image.
+        flat = _with_rows(specs, rows, ("np",) if len(specs) > 1 else ())
         if not 0 < len(flat) <= _MOST_PARTS:
             continue
         parts = tuple((index,) for index in flat)
@@ -167,7 +168,7 @@ def _as_rows(specs: _Specs, base: Heads) -> Iterator[Heads]:
             yield heads
 
 
-def _with_rows(specs: _Specs, rows: int, *first_choices: str) -> _Specs:
+def _with_rows(specs: _Specs, rows: int, first_choices: tuple[str, ...] = ()) -> _Specs:
     """Returns those tensors that can be flat with this many rows."""
     return {
         index: flat

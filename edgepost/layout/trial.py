@@ -68,6 +68,16 @@ class Trial:
     def extremes(self, role: str) -> tuple[float, float] | None:
         return self.seen(role) or self.capacity(role)
 
+    def seen_confidences(self) -> tuple[float, float] | None:
+        """The same for the keypoints' third values, if they have any."""
+        has_any = (self.layout.keypoint_shape or (0, 0))[1] == 3
+        return self.seen("keypoints", slice(2, None, 3)) if has_any else None
+
+    def is_narrow(self, role: str) -> bool:
+        """Tells whether 8-bit tensors can hold nothing much beyond -1..1."""
+        capacity = self.capacity(role)
+        return capacity is not None and max(map(abs, capacity)) <= MAX_PROBABILITY
+
     def within_unit(self, role: str, extremes: tuple[float, float]) -> bool:
         """Tells whether values from one extreme to the other can be probabilities."""
         step = self.step(role)

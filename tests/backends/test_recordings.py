@@ -1,4 +1,4 @@
-"""Both backends against the answers of YOLOv5's own code, on real int8 frames."""
+"""Both backends against the answers of each model's own code, on real frames."""
 
 import numpy as np
 import pytest
@@ -10,11 +10,37 @@ from tests.oracle import assert_matches
 each_recording = pytest.mark.parametrize("path", recorded.YOLOV5, ids=recorded.label)
 
 
-@each_recording
+@pytest.mark.filterwarnings("ignore:The keypoint confidences")
+@pytest.mark.parametrize("path", recorded.DECODABLE, ids=recorded.label)
 def test_default_settings(backend, path):
     layout, outputs = recorded.load(path)
     (found,) = Postprocessor(layout, backend)(outputs)
+    recorded.assert_expected(found, path)
+
+
+@each_recording
+def test_yolov5_in_the_very_order_of_its_own_code(backend, path):
+    layout, outputs = recorded.load(path)
+    (found,) = Postprocessor(layout, backend)(outputs)
     assert_matches(found, recorded.description(path)["expected"]["detections"], 2e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The keypoint confidences")
+def test_every_recording_of_the_corpus(backend, corpus):
+    paths = sorted(corpus.glob("recordings/*/*.npz"))
+    assert paths
+    for path in paths:
+        if recorded.label(path) != recorded.label(recorded.COLLAPSED):
+            layout, outputs = recorded.load(path)
+            recorded.assert_expected(Postprocessor(layout, backend)(outputs)[0], path)
+
+
+def test_a_score_sum_below_the_scores_loses_nothing(backend):
+    path = recorded.named("yolov8n")
+    layout, outputs = recorded.load(path)
+    for score_sum in outputs[2::3]:
+        score_sum.fill(-128)
+    recorded.assert_expected(Postprocessor(layout, backend)(outputs)[0], path)
 
 
 @each_recording

@@ -16,6 +16,8 @@ from edgepost.types import Size
 REST = 0  # as a count: the channels that the other roles leave
 
 _COCO_KEYPOINTS = (17, 3)
+_MOST_KEYPOINTS = 256
+_MOST_POSE_CLASSES = 90
 _TASKS = {"coefficients": "segment", "keypoints": "pose", "angle": "obb"}
 
 
@@ -155,16 +157,17 @@ def _extras(
     if proposal.anchor_counts:
         return
     decoded = heads.strides == (None,)
-    in_own_flat_tensor = any(len(set(part)) == 1 for part in heads.parts[1:])
-    yield {"angle": 1}, None, 0 if decoded or in_own_flat_tensor else 2
+    flat_widths = [w for w, part in zip(widths, heads.parts) if len(set(part)) == 1]
+    usual = len(widths) == 1 if decoded else 1 in flat_widths
+    yield {"angle": 1}, None, 0 if usual else 2
     told = evidence.stated.keypoint_shape, evidence.metadata.keypoint_shape
     shapes = dict.fromkeys(filter(None, [*told, _COCO_KEYPOINTS]), 0)
     for values in (3, 2):
         # In pixels, keypoints stand out from scores wherever they begin.
-        for count in range(1, max(widths) // values + 1):
+        for count in range(1, min(max(widths) // values, _MOST_KEYPOINTS) + 1):
             if len(widths) > 1 and count * values in widths:
                 shapes.setdefault((count, values), 0)
-            elif decoded and count * values > max(widths) - 100:
+            elif decoded and count * values > max(widths) - _MOST_POSE_CLASSES:
                 shapes.setdefault((count, values), 2)
     for shape, oddness in shapes.items():
         yield {"keypoints": prod(shape)}, shape, oddness
