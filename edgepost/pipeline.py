@@ -84,7 +84,7 @@ class Replayer:
 
     def _postprocessor(self, recording: Recording) -> Postprocessor:
         size = recording.letterbox.input_size
-        key = recording.specs, size, recording.layout
+        key = recording.specs, size, recording.layout, str(recording.model)
         if key not in self._postprocessors:
             if len(self._postprocessors) == CACHED_SIZES:
                 self.close()

@@ -60,7 +60,7 @@ def backend(request):
 
 @pytest.fixture(scope="session")
 def corpus():
-    """A folder with models/, recordings/ and coco48/, which are not all ours to ship."""
+    """A folder with models/ and recordings/, which are not all ours to ship."""
     if not os.environ.get("EDGEPOST_CORPUS"):
         pytest.skip("EDGEPOST_CORPUS is not set")
     return Path(os.environ["EDGEPOST_CORPUS"])

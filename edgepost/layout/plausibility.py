@@ -188,7 +188,7 @@ def _dense(trial: Trial) -> bool:
 
 
 def _huddled(trial: Trial, role: str) -> bool:
-    return 0 < trial.data[role].high.max() < _SMALLEST_INPUT
+    return bool(0 < trial.data[role].high.max() < _SMALLEST_INPUT)
 
 
 def _rises_down_the_image(values: Array) -> bool:

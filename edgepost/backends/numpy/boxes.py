@@ -24,16 +24,24 @@ class Boxes:
         self._moments = None
         if coding.curve == "mean":
             bins = plan.layout.levels[0].box.count // 4
-            self._moments = np.vstack([np.arange(bins), np.ones(bins)]).T
+            # Sums each side's weights times their bins, and alone; skips the score.
+            moments = np.vstack(
+                [np.kron(np.eye(4), row) for row in (range(bins), [1] * bins)]
+            )
+            self._moments = np.pad(
+                moments.T, [(0, len(plan.levels[0].scored) - 1), (0, 0)]
+            )
             factors = np.vstack([level.box_factors for level in plan.levels])
             self._factors = factors.repeat([lv.cell_count for lv in plan.levels], 0)
 
     def corners(self, values: Array, cells: Array, angles: Array | None) -> Array:
-        """Takes the box columns of the curves."""
-        if self._moments is not None:
-            sums = values.reshape(len(cells), 4, -1) @ self._moments
+        """Takes the columns of the curves."""
+        if self._moments is None:
+            values = values[:, :4]
+        else:
+            sums = values.dot(self._moments)
             values = self._factors.take(cells, 0)
-            values *= sums[..., 0] / sums[..., 1]
+            values *= sums[:, :4] / sums[:, 4:]
         corners: Array = self._origins.take(cells, 0)
         corners += values
         if self._centred:

@@ -88,7 +88,7 @@ class Decoder:
             scores = values[:, first].astype(np.float32)
         if self._wanted is not None:
             scores *= self._wanted.take(best)
-        corners = self._boxes.corners(values[:, : self._box_count], cells, angles)
+        corners = self._boxes.corners(values, cells, angles)
         return Candidates(corners, scores, best, cells, angles)
 
     def _all_classes(
@@ -103,7 +103,7 @@ class Decoder:
             scores *= self._wanted
         pairs = best_first(scores, self.plan.options.conf)
         rows, class_id = np.divmod(pairs, scores.shape[1])
-        corners = self._boxes.corners(values[:, : self._box_count], cells, angles)
+        corners = self._boxes.corners(values, cells, angles)
         return Candidates(
             corners.take(rows, 0),
             scores.take(pairs),

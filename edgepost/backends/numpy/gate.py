@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Callable, Sequence
 
 import numpy as np
 
 from edgepost.layout.addressing import Slab
 from edgepost.layout.plan import LevelPlan, Plan
 from edgepost.types import Array
+
+_FEWEST_PLANES_TO_SIFT = 16
 
 
 class Gate:
@@ -19,52 +21,80 @@ class Gate:
         self._scans = [
             scan for level in plan.levels for scan in _scans(level, self._mask)
         ]
-        self._accumulates = any(scan.hits is not None for scan in self._scans)
+        self._accumulates = any(scan.side_by_side for scan in self._scans)
 
     def open_cells(self, arrays: Sequence[Array], image: int) -> Array:
         """Returns the numbers of the cells that pass, rising."""
         if self._accumulates:
             self._mask.fill(False)
         for scan in self._scans:
-            start = scan.start + image * scan.image_step
-            values: Array = np.ndarray(
-                scan.shape, scan.dtype, arrays[scan.tensor], start, scan.strides
-            )
-            if scan.best is not None:
-                values = scan.better.reduce(values, 0, None, scan.best)
-            if scan.hits is None:
-                scan.compare(values, scan.threshold, scan.verdicts)
-            else:
-                scan.compare(values, scan.threshold, scan.hits)
-                scan.verdicts[scan.hits.ravel().nonzero()[0] // scan.shape[-1]] = True
+            tensor, shape, dtype, start, image_step, strides = scan.view
+            start += image * image_step
+            scan.judge(np.ndarray(shape, dtype, arrays[tensor], start, strides))
         return self._mask.nonzero()[0]
 
 
 class _Scan:
     """One strided view of raw values, and the cheapest way to its cells' verdicts.
 
-    NumPy is quick along the last axis and slow when that is short. So planes are
-    reduced to the `best` of each cell first, while channels that lie side by side are
-    all compared, and their few `hits` are traced back to cells.
+    NumPy is quick along the last axis and slow when that is short, so the way depends
+    on whether a cell's channels lie in planes or side by side.
     """
 
     def __init__(
         self, level: LevelPlan, slab: Slab, verdicts: Array, alone: bool
     ) -> None:
         address = level.gated.address
-        self.compare, self.better, self.threshold = _raw_test(level)
-        self.dtype, size = self.threshold.dtype, self.threshold.itemsize
-        self.tensor, self.image_step = address.tensor, address.image_step * size
-        self.start = slab.start * size
-        side_by_side = slab.shape[-1] > 1 or not alone
-        axes = slice(None) if side_by_side else slice(-1)
-        self.shape = slab.shape[axes]
-        self.strides = tuple(step * size for step in slab.steps[axes])
-        reduces = len(verdicts) < slab.shape[0]
-        shape = (1, *self.shape[1:]) if reduces else self.shape
-        self.best = np.empty(shape[1:], self.dtype) if reduces else None
-        self.hits = np.empty(shape, bool) if side_by_side else None
-        self.verdicts = verdicts.ravel() if side_by_side else verdicts
+        self._compare, better, self._threshold = _raw_test(level)
+        self._best_of = better.reduce
+        dtype, size = self._threshold.dtype, self._threshold.itemsize
+        self.side_by_side = slab.shape[-1] > 1 or not alone
+        start, shape, steps = slab
+        if steps[1] == shape[2] * steps[2]:  # rows without padding are one long row
+            shape, steps = (
+                (shape[0], shape[1] * shape[2], shape[3]),
+                (steps[0], *steps[2:]),
+            )
+        if not self.side_by_side:
+            shape, steps = shape[:-1], steps[:-1]
+        strides = tuple(step * size for step in steps)
+        image_step = address.image_step * size
+        self.view = address.tensor, shape, dtype, start * size, image_step, strides
+
+        self.judge: Callable[[Array], object]
+        self._best = np.empty(shape[1:], dtype)
+        if self.side_by_side:
+            self.judge, self._verdicts = self._trace_hits, verdicts.ravel()
+            self._hits = np.empty(shape[1:], bool)
+        elif len(verdicts) == shape[0]:
+            self.judge, self._verdicts = self._compare_all, verdicts.reshape(shape)
+        else:
+            sifts = size > 1 and shape[0] >= _FEWEST_PLANES_TO_SIFT
+            self.judge = self._sift_planes if sifts else self._compare_best
+            self._verdicts = verdicts.reshape(shape[1:])
+
+    def _compare_all(self, values: Array) -> None:
+        self._compare(values, self._threshold, self._verdicts)
+
+    def _compare_best(self, planes: Array) -> None:
+        best = self._best_of(planes, 0, None, self._best)
+        self._compare(best, self._threshold, self._verdicts)
+
+    def _sift_planes(self, planes: Array) -> None:
+        """Few classes show in a picture, and a pass that only reads is the quickest."""
+        peaks = self._best_of(planes, tuple(range(1, planes.ndim)))
+        (lit,) = self._compare(peaks, self._threshold).nonzero()
+        if 4 * len(lit) < len(planes):
+            planes = planes[lit] if len(lit) else planes[:1]
+        self._compare_best(planes)
+
+    def _trace_hits(self, blocks: Array) -> None:
+        """Compares every channel, and traces the few that pass back to their cells."""
+        best = (
+            self._best_of(blocks, 0, None, self._best) if len(blocks) > 1 else blocks[0]
+        )
+        (hits,) = self._compare(best, self._threshold, self._hits).ravel().nonzero()
+        self._verdicts[hits // best.shape[-1]] = True
 
 
 def _scans(level: LevelPlan, mask: Array) -> list[_Scan]:
@@ -92,11 +122,11 @@ def _raw_test(level: LevelPlan) -> tuple[np.ufunc, np.ufunc, Array]:
     if spec.quantized and level.gate < spec.codes()[0]:
         return np.greater_equal, np.maximum, np.array(spec.codes()[0], spec.dtype)
     threshold = np.array(level.gate, spec.dtype)
-    if spec.dtype != "float16":
+    if spec.quantized:
         return np.greater, np.maximum, threshold
-    # NumPy emulates float16 slowly, but its bit patterns are ordered like integers.
+    # NumPy is quicker on integers, and a float's bit patterns are ordered like them.
     # Equal values pass, as the threshold may have been rounded up.
     if np.signbit(threshold):
-        return np.less_equal, np.minimum, threshold.view(np.uint16)
-    lowest = np.maximum(threshold.view(np.int16), np.int16(1))
-    return np.greater_equal, np.maximum, np.array(lowest)
+        return np.less_equal, np.minimum, threshold.view(f"u{threshold.itemsize}")
+    bits = threshold.view(f"i{threshold.itemsize}")
+    return np.greater_equal, np.maximum, np.array(max(bits, 1), bits.dtype)

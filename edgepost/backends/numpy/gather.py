@@ -52,7 +52,8 @@ class Gather:
 class _LevelGather:
     def __init__(self, reading: Reading, keep_codes: bool) -> None:
         address = reading.address
-        self._spec = None if keep_codes else reading.spec
+        as_they_are = keep_codes or reading.spec.dtype == "float32"
+        self._spec = None if as_they_are else reading.spec
         self._tensor = address.tensor
         self._dtype = np.dtype(reading.spec.dtype)
         self._image_step = address.image_step
