@@ -88,12 +88,13 @@ class Letterbox:
             restored.xywhr[:, :2] -= self._corner_bounds[0, :2]
             restored.xywhr[:, :4] /= np.float32(self.gain)
         if masks := found.mask_logits:
+            (across, down), (x, y) = masks.scale, masks.shift
             restored.mask_logits = replace(
                 masks,
-                boxes=restored.xyxy.copy(),
+                boxes=restored.xyxy.tolist(),
                 size=self.picture_size,
-                scale=masks.scale * self.gain,
-                shift=masks.shift + masks.scale * (self.pad_left, self.pad_top),
+                scale=(across * self.gain, down * self.gain),
+                shift=(x + across * self.pad_left, y + down * self.pad_top),
             )
         return restored
 

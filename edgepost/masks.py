@@ -1,16 +1,24 @@
-"""Instance masks, kept as low-resolution logits and enlarged on demand."""
+"""Instance masks, kept as low-resolution logits and enlarged on demand.
+
+Each mask is worked on alone, so its few coordinates are plain Python numbers.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Iterator
+from math import ceil, floor
+from typing import Iterator, Sequence, Tuple
 
 import cv2
 import numpy as np
 
 from edgepost.types import Array, Size, Window
 
+Bounds = Tuple[int, int, int, int]  # left, top, right, bottom
+Pair = Tuple[float, float]  # across, down
+
 _BILINEAR = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_ZERO = np.zeros((), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,76 +27,71 @@ class MaskLogits:
 
     Attributes:
         crops: Float32 logits for each detection, at the prototypes' resolution.
-        corners: The column and row in the prototypes at which each crop begins.
+        bounds: Where in the prototypes each crop lies.
         boxes: Corners in the image; a mask holds x1 <= column < x2, and so for rows.
         size: Height and width of the image.
-        scale: Prototype pixels per image pixel, across and down.
+        scale: Prototype pixels per image pixel.
         shift: The place in the prototypes of the image's top left corner.
     """
 
-    crops: list[Array]
-    corners: Array
-    boxes: Array
+    crops: Sequence[Array]
+    bounds: Sequence[Bounds]
+    boxes: Sequence[Sequence[float]]
     size: Size
-    scale: Array
-    shift: Array
+    scale: Pair
+    shift: Pair = (0, 0)
 
     def patches(self) -> Iterator[tuple[Window, Array]]:
         """Yields each mask inside its box alone: the box's pixels, and booleans."""
         for window, logits in self._enlarged():
-            yield window, logits > 0
+            yield window, logits > _ZERO
 
     def stack(self) -> Array:
         """Returns booleans as (detection, row, column)."""
         masks = np.zeros((len(self.crops), *self.size), bool)
         for mask, (window, logits) in zip(masks, self._enlarged()):
-            np.greater(logits, 0, mask[window])
+            np.greater(logits, _ZERO, mask[window])
         return masks
 
     def polygons(self) -> Iterator[list[Array]]:
         """Yields each mask's outlines, without holes, as (points, 2) of x and y."""
         for (rows, columns), patch in self.patches():
-            outlines = (
-                cv2.findContours(
-                    patch.view(np.uint8),
-                    cv2.RETR_EXTERNAL,
-                    cv2.CHAIN_APPROX_SIMPLE,
-                    offset=(columns.start, rows.start),
-                )[0]
-                if patch.size
-                else ()
+            outlines, _ = cv2.findContours(
+                patch.view(np.uint8),
+                cv2.RETR_EXTERNAL,
+                cv2.CHAIN_APPROX_SIMPLE,
+                offset=(columns.start, rows.start),
             )
             yield [outline[:, 0] for outline in outlines]
 
     def _enlarged(self) -> Iterator[tuple[Window, Array]]:
-        bounds = np.ceil(self.boxes).clip(0, self.size[::-1] * 2).astype(int)
-        # Pixel centres are at 0.5, in the image and in the prototypes.
-        origins = (bounds[:, :2] + 0.5) * self.scale + self.shift - 0.5 - self.corners
-        across, down = self.scale.tolist()
-        for crop, (left, top, right, bottom), (x, y) in zip(
-            self.crops, bounds.tolist(), origins.tolist()
+        (across, down), (shift_x, shift_y) = self.scale, self.shift
+        for crop, (first_x, first_y, _, _), box in zip(
+            self.crops, self.bounds, self.boxes
         ):
-            size = max(right - left, 0), max(bottom - top, 0)
-            window = slice(top, top + size[1]), slice(left, left + size[0])
+            left, top, right, bottom = _within(self.size, *map(ceil, box))
+            window = slice(top, bottom), slice(left, right)
+            size = right - left, bottom - top
             if not (crop.size and all(size)):
                 yield window, np.zeros(size[::-1], np.float32)
                 continue
-            to_crop = np.array([[across, 0, x], [0, down, y]])
-            yield (
-                window,
-                cv2.warpAffine(
-                    crop,
-                    to_crop,
-                    size,
-                    flags=_BILINEAR,
-                    borderMode=cv2.BORDER_REPLICATE,
-                ),
+            # Pixel centres are at 0.5, in the image and in the prototypes.
+            x = (left + 0.5) * across + shift_x - 0.5 - first_x
+            y = (top + 0.5) * down + shift_y - 0.5 - first_y
+            to_crop = np.array([[across, 0.0, x], [0.0, down, y]])
+            logits = cv2.warpAffine(
+                crop, to_crop, size, flags=_BILINEAR, borderMode=cv2.BORDER_REPLICATE
             )
+            yield window, logits
 
 
-def crop_bounds(boxes: Array, scale: Array, grid: Size) -> Array:
-    """Returns left, top, right and bottom of the prototype pixels that masks need."""
-    inner = np.floor(boxes * np.tile(scale, 2) + [-0.5, -0.5, 2, 2])
-    bounds: Array = inner.clip(0, grid[::-1] * 2).astype(np.int32)
-    np.maximum(bounds[:, 2:], bounds[:, :2], out=bounds[:, 2:])
-    return bounds
+def crop_bounds(box: Sequence[float], scale: Pair, grid: Size) -> Bounds:
+    """Returns the prototype pixels that the mask in a box is interpolated from."""
+    (left, top, right, bottom), (across, down) = box, scale
+    first = floor(left * across - 0.5), floor(top * down - 0.5)
+    return _within(grid, *first, floor(right * across) + 2, floor(bottom * down) + 2)
+
+
+def _within(size: Size, left: int, top: int, right: int, bottom: int) -> Bounds:
+    left, top = min(max(left, 0), size[1]), min(max(top, 0), size[0])
+    return left, top, min(max(right, left), size[1]), min(max(bottom, top), size[0])

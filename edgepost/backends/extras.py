@@ -9,27 +9,29 @@ import numpy as np
 from edgepost.detections import Detections, rotated_corners
 from edgepost.layout.codings import KEYPOINT_OFFSETS
 from edgepost.layout.plan import Plan, activate
-from edgepost.masks import MaskLogits, crop_bounds
+from edgepost.masks import Bounds, MaskLogits, crop_bounds
 from edgepost.types import Array
 
 # From coefficients and crop bounds to each crop's logits.
-Mixer = Callable[[Array, Array], List[Array]]
+Mixer = Callable[[Array, List[Bounds]], List[Array]]
 
 
 def add_extras(
     plan: Plan, found: Detections, cells: Array, values: Array, mix: Mixer
 ) -> None:
     """Takes for each box its cell and its extras: radians, or else real values."""
-    task = plan.layout.task
-    values = (
-        values if np.isfinite(values).all() else np.nan_to_num(values, True, 0, 0, 0)
-    )
-    if task == "obb":
-        _turn(found, values)
-    elif task == "pose":
+    if np.count_nonzero(np.isfinite(values)) < values.size:
+        values = np.nan_to_num(values, posinf=0, neginf=0)
+    if plan.prototypes and plan.input_size:
+        size, grid = plan.input_size, plan.prototypes.address.grid
+        scale, boxes = (grid[1] / size[1], grid[0] / size[0]), found.xyxy.tolist()
+        bounds = [crop_bounds(box, scale, grid) for box in boxes]
+        crops = mix(values, bounds) if boxes else []
+        found.mask_logits = MaskLogits(crops, bounds, boxes, size, scale)
+    elif plan.extras:
         found.keypoints = _keypoints(plan, cells, values)
     else:
-        found.mask_logits = _mask_logits(plan, found.xyxy, values, mix)
+        _turn(found, values)
 
 
 def _turn(found: Detections, angles: Array) -> None:
@@ -58,16 +60,3 @@ def _keypoints(plan: Plan, cells: Array, values: Array) -> Array:
         places += place[..., :2] + np.float32(origin)
         places *= place[..., 2:]
     return points
-
-
-def _mask_logits(
-    plan: Plan, boxes: Array, coefficients: Array, mix: Mixer
-) -> MaskLogits:
-    assert plan.prototypes
-    assert plan.input_size
-    grid = plan.prototypes.address.grid
-    scale = np.divide(grid, plan.input_size)[::-1]
-    bounds = crop_bounds(boxes, scale, grid)
-    crops = mix(coefficients, bounds) if len(boxes) else []
-    corners = bounds[:, :2]
-    return MaskLogits(crops, corners, boxes.copy(), plan.input_size, scale, np.zeros(2))

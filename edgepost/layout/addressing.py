@@ -12,9 +12,7 @@ import numpy as np
 
 from edgepost.layout.model import Field
 from edgepost.layout.tensors import Packing, TensorSpec
-from edgepost.types import Array, Shape, Size, Window
-
-_ALL = slice(None), slice(None)
+from edgepost.types import Array, Shape, Size
 
 
 class Slab(NamedTuple):
@@ -46,16 +44,14 @@ class Address:
         columns = np.arange(self.grid[1]) * self.column_step
         return np.add.outer(rows, columns).ravel()
 
-    def planes(
-        self, array: Array, image: int = 0, anchor: int = 0, window: Window = _ALL
-    ) -> Array:
+    def planes(self, array: Array, image: int = 0, anchor: int = 0) -> Array:
         """Returns raw values as (channel, row, column); a view, unless blocked."""
         parts = []
         for slab in self.slabs[anchor]:
             start = (slab.start + image * self.image_step) * array.itemsize
             strides = [step * array.itemsize for step in slab.steps]
             view: Array = np.ndarray(slab.shape, array.dtype, array, start, strides)
-            view = view.transpose(0, 3, 1, 2)[(..., *window)]
+            view = view.transpose(0, 3, 1, 2)
             parts.append(view.reshape(-1, *view.shape[2:]))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 

@@ -104,11 +104,19 @@ def _gives_way(rival: Verdict, chosen: Verdict) -> bool:
     ours, theirs = chosen.proposal, rival.proposal
     if ours.roles == theirs.roles and _arguments(chosen, [rival]) == "":
         # One class and its score sum are the same values.
-        return ours.heads.specs == theirs.heads.specs
+        return _long_axes(ours) == _long_axes(theirs)
     return ours.class_count == _COCO_CLASSES != theirs.class_count and (
         ours.box_coding == theirs.box_coding
         or (theirs.class_count or 0) > _COCO_CLASSES
     )
+
+
+def _long_axes(proposal: Proposal) -> list[list[str]]:
+    """What an axis of length 1 is called makes no difference."""
+    return [
+        [axis for axis, length in zip(spec.axes or "", spec.shape) if length > 1]
+        for spec in proposal.heads.specs
+    ]
 
 
 def _has_witness(proposal: Proposal, evidence: Evidence) -> bool:

@@ -26,6 +26,8 @@ _PYRAMIDS = (
     (8, 16),
 )
 _MOST_PARTS = 4
+# A tensor with as many channels as rows is tried both ways round.
+_FOR_SQUARES = ((), ("npc", "npcc"))
 
 Part = Tuple[int, ...]  # for each level, the index of a tensor
 _Specs = Dict[int, TensorSpec]
@@ -124,8 +126,9 @@ def _as_grids(specs: _Specs, base: Heads) -> Iterator[Heads]:
         flat = {i: spec for i, spec in specs.items() if i not in placed}
         if len({len(level) for level in levels.values()}) > 1:
             continue
-        for strides in [tuple(sorted(levels))] if levels else _PYRAMIDS:
-            joined = _with_rows(flat, count_cells(size, strides))
+        pyramids = [tuple(sorted(levels))] if levels else _PYRAMIDS
+        for strides, preferred in product(pyramids, _FOR_SQUARES):
+            joined = _with_rows(flat, count_cells(size, strides), preferred)
             if len(joined) < len(flat) or not _fits(base, strides):
                 continue
             by_width = [
@@ -149,9 +152,12 @@ def _as_rows(specs: _Specs, base: Heads) -> Iterator[Heads]:
         if counter and counter.channels == 1 and base.counter is None:
             base = replace(_settled(base, {index: counter}), counter=index)
             del specs[index]
-    for rows in {extent for spec in specs.values() for extent in spec.shape[-3:]}:
+    extents = {extent for spec in specs.values() for extent in spec.shape[-3:]}
+    for rows, preferred in product(extents, _FOR_SQUARES):
         # Beside others, a tensor of rank 2 is a column for each image.
-        flat = _with_rows(specs, rows, ("np",) if len(specs) > 1 else ())
+        flat = _with_rows(
+            specs, rows, (*preferred, "np") if len(specs) > 1 else preferred
+        )
         if not 0 < len(flat) <= _MOST_PARTS:
             continue
         parts = tuple((index,) for index in flat)
@@ -168,12 +174,12 @@ def _as_rows(specs: _Specs, base: Heads) -> Iterator[Heads]:
             yield heads
 
 
-def _with_rows(specs: _Specs, rows: int, first_choices: tuple[str, ...] = ()) -> _Specs:
+def _with_rows(specs: _Specs, rows: int, preferred: tuple[str, ...]) -> _Specs:
     """Returns those tensors that can be flat with this many rows."""
     return {
         index: flat
         for index, spec in specs.items()
-        for axes in reversed((*first_choices, *FLAT_AXES))
+        for axes in reversed((*preferred, *FLAT_AXES))
         if (flat := spec.with_axes(axes)) and flat.extent("p") == rows
     }
 

@@ -11,6 +11,7 @@ import pycuda.driver as cuda
 from pycuda.compiler import SourceModule
 
 from edgepost import Layout
+from edgepost.layout.geometry import grid_of
 from edgepost.types import Array
 
 CAPACITY = 1024
@@ -25,7 +26,7 @@ class ClassicPair:
         heads, cells = b"", 0
         for level in layout.levels:
             spec = layout.tensors[level.box.tensor]
-            rows, columns = level.grid(layout.input_size)
+            rows, columns = grid_of(layout.input_size, level.stride)
             heads += struct.pack(
                 "3i3f", rows, columns, cells, spec.scale, spec.zero_point, level.stride
             )

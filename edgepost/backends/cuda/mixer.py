@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
 from typing import Any, Mapping, Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from edgepost.backends.cuda.device import Resources, current_context, wait_for
 from edgepost.backends.cuda.program import Program
 from edgepost.backends.cuda.structs import CROP, THREADS
+from edgepost.masks import Bounds
 from edgepost.types import Array
 
 _MOST_BLOCKS_PER_MASK = 16
@@ -28,15 +30,14 @@ class Mixer:
         stream: Any,
         image: int,
         coefficients: Array,
-        bounds: Array,
+        bounds: Sequence[Bounds],
     ) -> list[Array]:
-        """Returns each box's logits within its bounds: left, top, right and bottom."""
-        sizes = bounds[:, :1:-1] - bounds[:, 1::-1]
-        areas = sizes.prod(axis=1, dtype=np.int64)
-        ends = areas.cumsum()
-        crops = np.empty(len(bounds), CROP)
-        crops["first_logit"], crops["bounds"] = ends - areas, bounds
-        blocks = min(1 + int(areas.max()) // THREADS, _MOST_BLOCKS_PER_MASK)
+        """Returns each box's logits within its bounds."""
+        sizes = [(bottom - top, right - left) for left, top, right, bottom in bounds]
+        areas = [rows * columns for rows, columns in sizes]
+        *starts, total = accumulate(areas, initial=0)
+        crops = np.array([*zip(starts, bounds)], CROP)
+        blocks = min(1 + max(areas) // THREADS, _MOST_BLOCKS_PER_MASK)
 
         job, held = program.mask_job.copy(), self._resources.held
         job["data"], job["image"] = memory[int(job["prototypes"]["tensor"])], image
@@ -47,15 +48,14 @@ class Mixer:
             }.items():
                 job[name] = self._reserve(name, len(values), values.dtype)
                 held[name][: len(values)] = values
-            job["logits"] = self._reserve("logits", int(ends[-1]), np.float32)
+            job["logits"] = self._reserve("logits", total, np.float32)
             self._kernels["mix_prototypes"]._launch_kernel(
                 (len(bounds), blocks), (THREADS, 1, 1), job.tobytes(), 0, stream
             )
             wait_for(stream)
-        logits = held["logits"][: ends[-1]].copy()
         return [
-            logits[end - rows * columns : end].reshape(rows, columns)
-            for end, (rows, columns) in zip(ends.tolist(), sizes.tolist())
+            held["logits"][start : start + area].reshape(size).copy()
+            for start, area, size in zip(starts, areas, sizes)
         ]
 
     def _reserve(self, name: str, count: int, dtype: Any) -> int:

@@ -14,7 +14,7 @@ def recognise(heads: Heads, evidence: Evidence) -> Iterator[Proposal]:
     first, per_cell = heads.spec(heads.parts[0]), heads.rows_per_cell
     if None not in heads.strides or heads.counter is not None:
         return
-    if not per_cell and (first.extent("p") or 0) <= first.channels:
+    if not per_cell and (first.extent("p") or 0) < first.channels:
         return
     by_row = not (first.axes or "").endswith("p")
     anchored = per_cell > 1 and (by_row or bool(heads.input_size))
