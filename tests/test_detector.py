@@ -43,6 +43,16 @@ def test_finds_objects_in_picture_pixels(tmp_path, export):
         assert_finds_the_square(detector, zoom=3)
 
 
+def test_yolox_gets_bgr_from_0_to_255_in_the_top_left_corner(tmp_path):
+    model = toy_model.save(
+        tmp_path / "toy.onnx", (320, 320), make_head=toy_model.yolox_head
+    )
+    # Padding around this picture would move the square off its cell.
+    found = Detector(model)(toy_model.picture((224, 320)))
+    assert found.class_id.tolist() == [0]
+    np.testing.assert_allclose(found.xyxy, [[48, 16, 176, 144]], atol=1)
+
+
 def test_board_picks_the_backend(cuda, model):
     with Detector(model, "jetson", imgsz=320, anchors=SQUARE_ANCHORS) as detector:
         assert detector.board.backend == "cuda"

@@ -17,19 +17,38 @@ def picture(size=(256, 320), squares=((64, 96, "red"),), zoom=1):
     return cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_NEAREST)
 
 
-def save(
-    path, size=("h", "w"), output="int8", strides=(8, 16, 32), names=NAMES, **feed
-):
+def head(stride):
     """Only the first anchor of stride 32 fires; with default anchors it is 116x90."""
+    weights, bias = np.zeros((3, 7, 3), np.float32), np.zeros((3, 7), np.float32)
+    bias[:, 4:] = -12
+    if stride == 32:
+        weights[0, 4:] = [[16, -32, 16], [16, 0, 0], [0, 0, 16]]
+    return weights.reshape(21, 3), bias.ravel()
+
+
+def yolox_head(stride):
+    """Wants BGR from 0 to 255, and finds red squares as boxes of 4 cells a side."""
+    weights = np.zeros((7, 3), np.float32)
+    if stride == 32:
+        weights[4] = np.array([-32, -32, 16]) / 255
+    return weights, np.float32([0.5, 0.5, np.log(4), np.log(4), -12, 4, -4])
+
+
+def save(
+    path,
+    size=("h", "w"),
+    output="int8",
+    strides=(8, 16, 32),
+    names=NAMES,
+    make_head=head,
+    **feed,
+):
     nodes, constants, outputs = [], {}, []
     image = _input(nodes, constants, size, **feed)
     for stride in strides:
-        weights, bias = np.zeros((3, 7, 3), np.float32), np.zeros((3, 7), np.float32)
-        bias[:, 4:] = -12
-        if stride == 32:
-            weights[0, 4:] = [[16, -32, 16], [16, 0, 0], [0, 0, 16]]
-        constants[f"w{stride}"] = weights.reshape(21, 3, 1, 1)
-        constants[f"b{stride}"] = bias.ravel()
+        weights, bias = make_head(stride)
+        constants[f"w{stride}"] = weights[..., None, None]
+        constants[f"b{stride}"] = bias
         window = {"kernel_shape": [stride] * 2, "strides": [stride] * 2}
         _add(nodes, "AveragePool", ["rgb"], **window)
         _add(nodes, "Conv", [_last(nodes), f"w{stride}", f"b{stride}"])

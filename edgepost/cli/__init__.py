@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from edgepost import __version__
+from edgepost.cli.options import in_command_line_terms
 from edgepost.cli.record import record
 from edgepost.cli.run import run
 from edgepost.errors import EdgepostError, OptionError
@@ -26,7 +27,7 @@ class _Commands(click.Group):
         except OptionError as error:
             raise click.UsageError(str(error)) from None
         except EdgepostError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(in_command_line_terms(str(error))) from None
 
 
 @click.group(

@@ -14,6 +14,23 @@ PATH = click.Path(path_type=Path)
 FILE = click.Path(path_type=Path, dir_okay=False)
 FOLDER = click.Path(path_type=Path, file_okay=False)
 
+_KEYWORD = re.compile(
+    r"(?<![^ (])(anchors|box_coding|end2end|family|keypoint_shape|logits|scores|task)="
+    r"('\w+'|True|False|\(\d+, \d\))?"
+)
+
+
+def in_command_line_terms(message: str) -> str:
+    """Rewrites the keyword arguments in a message: task='obb' as --task obb."""
+
+    def option(match: re.Match[str]) -> str:
+        name, value = match[1].replace("_", "-"), match[2] or ""
+        if value in ("True", "False"):
+            return f"--{name}" if value == "True" else f"--no-{name}"
+        return " ".join([f"--{name}", value.strip("'()").replace(", ", "x")]).strip()
+
+    return _KEYWORD.sub(option, message)
+
 
 def _image_size(text: str) -> int | tuple[int, int]:
     sides = re.fullmatch(r"\s*(\d+)\s*(?:[xX,]\s*(\d+)\s*)?", text)
@@ -101,6 +118,11 @@ def model_options(command: Command) -> Command:
             "--end2end/--no-end2end",
             default=None,
             help="Whether the model gives each object one box, and needs no NMS.",
+        ),
+        click.option(
+            "--logits/--no-logits",
+            default=None,
+            help="Whether the graph has left the scores' sigmoid undone.",
         ),
         click.option(
             "--layout",

@@ -51,7 +51,7 @@ def _default_anchors(family: str, strides: tuple[int, ...]) -> list[Anchors]:
     if (family, strides) not in _DEFAULTS:
         raise LayoutError(
             f"There are no default anchors for strides {list(strides)}. Pass the "
-            "model's own as anchors= or --anchors."
+            "model's own as anchors=."
         )
     return [anchor_pairs(level) for level in _DEFAULTS[family, strides]]
 

@@ -102,7 +102,7 @@ def _against_anchors(trial: Trial) -> Iterator[str]:
         if (low.max(axis=0) - high.min(axis=0)).max() > 0.25:
             yield (
                 f"the data does not look like {len(centres)} anchors; if the model "
-                "has another number, pass them as anchors= or --anchors"
+                "has another number, pass them as anchors="
             )
     if len(first.anchors) == 1 and first.box.activation != first.classes.activation:
         yield "raw boxes beside probabilities, with one box per cell, are YOLOX's"
