@@ -82,11 +82,13 @@ def scores_are_logits(trial: Trial, stated: bool | None) -> bool:
         )
     if seen or stated is False or trial.coding.decoded:
         return outside
+    if trial.seen("box"):  # scores of exactly 0 throughout are no logits
+        return False
     if capacity:
         return capacity[0] < BACKGROUND_LOGIT
     raise UndecidedError(
         f"Nothing shows whether {specs} hold logits or probabilities. Pass the "
-        "outputs for any picture as sample=, or say logits=True or logits=False."
+        "outputs for a real picture as sample=, or say logits=True or logits=False."
     )
 
 
@@ -111,7 +113,7 @@ def _angle_coding(trial: Trial) -> tuple[str, bool]:
     if extremes is None:
         raise UndecidedError(
             f"Nothing shows how {describe(trial.specs('angle'))} holds its angles. "
-            "Pass the outputs for any picture as sample=."
+            "Pass the outputs for a real picture as sample=."
         )
     if trial.within_unit("angle", extremes):
         return "fraction", False

@@ -11,13 +11,14 @@ from edgepost.layout.activation import UndecidedError, with_activations
 from edgepost.layout.evidence import Evidence
 from edgepost.layout.families.proposal import Proposal
 from edgepost.layout.model import Layout
-from edgepost.layout.plausibility import contradictions, doubts
+from edgepost.layout.plausibility import SLIGHT_DOUBT, contradictions, doubts
 from edgepost.layout.precision import check_scores
 from edgepost.layout.sample import Sample
 from edgepost.layout.tensors import describe
 from edgepost.layout.trial import Trial
 
 _COCO_CLASSES = 80
+_FAR_FETCHED = 4
 _MOST_LISTED = 4
 
 
@@ -28,6 +29,12 @@ class Verdict:
     proposal: Proposal
     outcome: Layout | UndecidedError
     doubts: tuple[str, ...] = ()
+
+    @property
+    def cost(self) -> float:
+        """A reading that is odd in several ways must not win on one doubt."""
+        doubts = sum(0.5 if doubt == SLIGHT_DOUBT else 1 for doubt in self.doubts)
+        return doubts + (self.proposal.oddness >= _FAR_FETCHED)
 
 
 def choose(
@@ -44,25 +51,28 @@ def choose(
                 verdicts.append(_judge(proposal, sample, evidence))
             except LayoutError as refusal:
                 refusals.append(refusal)
-        fewest = min((len(verdict.doubts) for verdict in verdicts), default=0)
-        if verdicts and (not best or fewest < len(best[0].doubts)):
-            best = [verdict for verdict in verdicts if len(verdict.doubts) == fewest]
-        if best and not best[0].doubts:
+        least = min((verdict.cost for verdict in verdicts), default=0)
+        if verdicts and (not best or least < best[0].cost):
+            best = [verdict for verdict in verdicts if verdict.cost == least]
+        if best and not best[0].cost:
             break
     if not best:
         raise refusals[0]
     chosen, *rivals = best
     rivals = [rival for rival in rivals if not _gives_way(rival, chosen)]
-    if chosen.doubts and not _has_witness(chosen.proposal, evidence):
-        raise LayoutError(
-            f"{_misfit(chosen.proposal)}, but then {chosen.doubts[0]}. If it is right "
-            f"all the same, pass {_arguments(chosen, [])}. Heads with other than 3 "
-            "anchors per level need anchors=."
-        )
+    grave = [doubt for doubt in chosen.doubts if doubt != SLIGHT_DOUBT]
+    if grave and not _has_witness(chosen.proposal, evidence):
+        raise _refusal(chosen, grave[0])
     if isinstance(chosen.outcome, Layout):
         check_scores(chosen.outcome)
     if rivals:
         raise _ambiguity([chosen, *rivals], sample)
+    if chosen.proposal.heads.size_is_guessed:
+        raise LayoutError(
+            f"{describe(chosen.proposal.heads.specs)} holds "
+            f"{_wording(chosen.proposal)}, whose grids its shape cannot show. Pass "
+            "input_size=(height, width)."
+        )
     if isinstance(chosen.outcome, UndecidedError):
         raise chosen.outcome
     return chosen.proposal, chosen.outcome
@@ -126,6 +136,17 @@ def _has_witness(proposal: Proposal, evidence: Evidence) -> bool:
         bool(evidence.stated.given().keys() - {"logits", "end2end"})
         or proposal.class_count in (None, *counts)
         or proposal.has_own_tensor("classes")
+    )
+
+
+def _refusal(verdict: Verdict, doubt: str) -> LayoutError:
+    heads = verdict.proposal.heads
+    remedy = "Check the input size"
+    if None not in heads.strides and len(heads.parts) == 1:
+        remedy = "Heads with other than 3 anchors per level need anchors="
+    return LayoutError(
+        f"{_misfit(verdict.proposal)}, but then {doubt}. {remedy}. If that reading is "
+        f"right all the same, pass {_arguments(verdict, [])}."
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import product
+from math import isqrt
 from typing import Dict, Iterator, Sequence, Tuple
 
 from edgepost.layout.geometry import count_cells, grid_of, has_grid
@@ -45,6 +46,7 @@ class Heads:
             outputs. A flat tensor may serve all levels.
         prototypes: A lone, finer map.
         counter: A tensor with one number per image.
+        size_is_guessed: Whether `input_size` merely has the right number of cells.
     """
 
     specs: tuple[TensorSpec, ...]
@@ -53,6 +55,7 @@ class Heads:
     parts: tuple[Part, ...]
     prototypes: Prototypes | None = None
     counter: int | None = None
+    size_is_guessed: bool = False
 
     def spec(self, part: Part) -> TensorSpec:
         """Returns a part's tensor at the first level."""
@@ -77,6 +80,11 @@ def find_heads(specs: Sequence[TensorSpec], input_size: Size | None) -> list[Hea
     found: dict[Heads, None] = {}
     for rest, base in _without_prototypes(specs, input_size):
         found.update(dict.fromkeys([*_as_grids(rest, base), *_as_rows(rest, base)]))
+    if not input_size and not any(heads.input_size for heads in found):
+        # The data can then still show that rows are raw, and need their input size.
+        for size in {_some_size(heads) for heads in found if heads.rows_per_cell == 1}:
+            base = Heads(tuple(specs), size, (), (), size_is_guessed=True)
+            found.update(dict.fromkeys(_as_grids(dict(enumerate(specs)), base)))
     return list(found)
 
 
@@ -210,6 +218,13 @@ def _usual_input_size(specs: Sequence[TensorSpec]) -> Size | None:
         if strides - {0} == {*USUAL_STRIDES}:
             return size
     return None
+
+
+def _some_size(heads: Heads) -> Size:
+    """Returns the squarest input whose usual levels may have this many cells."""
+    coarsest = (heads.spec(heads.parts[0]).extent("p") or 0) // 21 or 1
+    rows = max(n for n in range(1, isqrt(coarsest) + 1) if coarsest % n == 0)
+    return rows * USUAL_STRIDES[-1], coarsest // rows * USUAL_STRIDES[-1]
 
 
 def _stride(spec: TensorSpec, input_size: Size) -> int:

@@ -79,6 +79,11 @@ def infer_layout(
     evidence = Evidence(stated, listed, read_metadata(metadata))
     data = None if sample is None else Sample(sample)
 
+    if evidence.metadata.task == "classify":
+        raise LayoutError(
+            "The model's metadata says that it classifies: it finds no boxes."
+        )
+
     proposals = [
         proposal
         for heads in find_heads(specs, input_size)

@@ -66,7 +66,7 @@ def _parse(keys: Mapping[str, Any]) -> Metadata:
     return Metadata(
         entry("names", lambda names: listed_names(names, "The metadata")) or (),
         family[0] if family else None,
-        str(keys["task"]) if "task" in keys else None,
+        str(keys["task"]).lower() if "task" in keys else None,
         entry("end2end", {False: False, True: True}.__getitem__),
         entry("kpt_shape", lambda shape: checks.size("kpt_shape", shape)),
         entry("imgsz", lambda size: checks.size("imgsz", size)),

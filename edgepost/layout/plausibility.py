@@ -17,10 +17,15 @@ from edgepost.types import Array
 
 # In most cells a score is far below this. A class score that objectness has yet to
 # multiply is above it, and so is any value that is no score at all.
-_BACKGROUND = 0.03
+_BACKGROUND = 0.1
+_OBJECT = 0.25
+_FEWEST_BOXES_TO_COMPARE = 8
 _PEAK_LOGIT = 5
 _SMALLEST_INPUT = 32
 _FEWEST_CELLS_TO_COMPARE = 32
+
+# It helps to choose between readings, and is no reason to refuse the only one.
+SLIGHT_DOUBT = "the background scores are high"
 
 
 def contradictions(trial: Trial) -> Iterator[str]:
@@ -35,7 +40,8 @@ def contradictions(trial: Trial) -> Iterator[str]:
         yield from _against_anchors(trial)
     else:
         yield from _against_raw_boxes(trial)
-    if trial.has("score_sum") and (trial.extremes("score_sum") or (0, 0))[0] < -0.1:
+    # A symmetric range reaches down to -1.
+    if trial.has("score_sum") and (trial.extremes("score_sum") or (0, 0))[0] < -2:
         yield "the score sum would be negative"
     if "class_id" in trial.data and not _whole(trial, "class_id"):
         yield "the class numbers are not whole"
@@ -78,6 +84,9 @@ def _against_decoded_boxes(trial: Trial) -> Iterator[str]:
     sizes = boxes[2:] if trial.coding.centred else boxes[2:] - boxes[:2]
     if boxes.size and (sizes < 0).any(axis=0).mean() > 0.2:
         yield "many boxes would have a negative size"
+    beyond_fractions = (trial.seen("box") or (0, 0))[1] > MAX_FRACTION
+    if beyond_fractions and _dense(trial) and _huddled(trial, "box"):
+        yield "the boxes do not reach across the input"
 
 
 def _against_raw_boxes(trial: Trial) -> Iterator[str]:
@@ -89,6 +98,9 @@ def _against_raw_boxes(trial: Trial) -> Iterator[str]:
     has_bins = trial.coding.curve == "mean"
     if has_bins and not seen and capacity and capacity[1] < _PEAK_LOGIT:
         yield "the range is too narrow for one bin to stand out"
+    has_own_range = trial.specs("box") != trial.specs("classes")
+    if has_own_range and not seen and capacity and capacity[0] < -2 * capacity[1]:
+        yield "the boxes' range is mostly negative, as that of class logits is"
 
 
 def _against_anchors(trial: Trial) -> Iterator[str]:
@@ -113,8 +125,8 @@ def _doubts_about_scores(trial: Trial) -> Iterator[str]:
     if trial.has("objectness"):
         score *= trial.typical_best("objectness")
     if score > _BACKGROUND:
-        yield "most cells would hold an object"
-    if trial.has("score_sum") and trial.typical_best("score_sum") > 4 * _BACKGROUND:
+        yield "most cells would hold an object" if score > _OBJECT else SLIGHT_DOUBT
+    if trial.has("score_sum") and trial.typical_best("score_sum") > _OBJECT:
         yield "the score sum is high in most cells"
 
 
@@ -147,10 +159,9 @@ def _doubts_about_raw_boxes(trial: Trial) -> Iterator[str]:
 
 def _doubts_about_decoded_boxes(trial: Trial) -> Iterator[str]:
     boxes = _boxes_in_use(trial)
-    if trial.coding.centred and boxes.size and (boxes[2:] > boxes[:2]).mean() > 0.9:
+    enough = boxes.shape[1] >= _FEWEST_BOXES_TO_COMPARE
+    if trial.coding.centred and enough and (boxes[2:] > boxes[:2]).mean() > 0.9:
         yield "the centres and sizes look like corners"
-    if trial.coding.unit == "pixel" and _dense(trial) and _huddled(trial, "box"):
-        yield "the boxes do not reach across the input"
 
 
 def _doubts_about_last_column(trial: Trial) -> Iterator[str]:

@@ -270,3 +270,76 @@ def test_other_networks_are_refused(shape):
     outputs = [np.random.default_rng(0).normal(size=shape).astype("f4")]
     with pytest.raises(EdgepostError, match="No known layout"):
         infer_layout(as_specs(outputs), SIZE, outputs)
+
+
+def test_symmetric_heads_with_a_score_sum_need_no_sample():
+    specs = [
+        TensorSpec("out", (1, channels, side, side), "int8", scale, 0)
+        for side in (80, 40, 20)
+        for channels, scale in [(64, 0.2), (80, 1 / 127), (1, 1 / 127)]
+    ]
+    assert (
+        infer_layout(specs).levels == recorded.load(recorded.named("yolov8n"))[0].levels
+    )
+
+
+def test_the_range_tells_four_class_logits_from_four_distances():
+    levels = trained.as_logits(trained.heads("yolov8n", slice(4)))
+    layout = infer_layout(store(levels, dtype="int8").specs[::-1])
+    assert (layout.box_coding, len(layout.names)) == ("distribution", 4)
+
+
+def test_scores_of_zero_under_a_symmetric_scale_are_no_logits():
+    outputs = store(trained.heads("yolo26n"), "fused").outputs
+    outputs = [
+        np.int8(np.round(x / 0.1)) * (np.arange(84) < 4)[:, None, None] for x in outputs
+    ]
+    specs = [TensorSpec("out", x.shape, "int8", 0.1, 0) for x in outputs]
+    assert len(Postprocessor(infer_layout(specs, SIZE, outputs))(outputs)[0]) == 0
+
+
+@pytest.mark.parametrize(
+    ("folder", "size"), [("yolox-nano-int8", (416, 416)), ("yolov8n", SIZE)]
+)
+def test_raw_rows_are_never_taken_for_pixels(folder, size):
+    outputs = store(trained.heads(folder), "rows").outputs
+    with pytest.raises(EdgepostError, match=r"grids.*Pass input_size"):
+        detect("numpy", outputs, None)
+    with pytest.raises(EdgepostError, match="No known layout"):
+        detect("numpy", outputs, (size[0] - 96, size[1]))
+
+
+@pytest.mark.parametrize("form", ["columns", "fused"])
+def test_a_noisy_background_is_no_reason_to_refuse(form):
+    levels = (
+        v8(classes=slice(3))
+        if form == "columns"
+        else trained.heads("yolov8n", slice(3))
+    )
+    for level in levels:
+        noise = np.random.default_rng(0).uniform(0, 0.15, level["classes"].shape)
+        level["classes"] = np.maximum(level["classes"], noise)
+    assert_matches(detect("numpy", store(levels, form).outputs)[1], BUS[BUS[:, 5] < 3])
+
+
+def test_fractions_need_the_input_size():
+    with pytest.raises(
+        EdgepostError, match=r"fractions of the input\. Pass input_size"
+    ):
+        detect("numpy", store(v8("xywhn", slice(3)), "columns").outputs, None)
+
+
+def test_the_family_settles_its_own_stock_tensor():
+    specs = [TensorSpec("output0", (1, 84, 8400), "float32")]
+    assert infer_layout(specs, family="yolo11").box_coding == "xywh"
+
+
+def test_one_rotated_row_is_not_taken_for_three_classes():
+    rows = end_to_end([[100, 100, 140, 120, 0.9, 1, 0.5]])
+    assert detect("numpy", [rows])[1].xywhr.tolist() == [[100, 100, 140, 120, 0.5]]
+
+
+def test_names_tell_a_plugins_float_classes_from_its_scores():
+    shapes = {"n": (1, 1), "boxes": (1, 9, 4), "classes": (1, 9), "scores": (1, 9)}
+    layout = infer_layout([TensorSpec(k, v, "float32") for k, v in shapes.items()])
+    assert layout.levels[0].class_id.tensor == 2

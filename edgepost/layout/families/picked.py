@@ -28,4 +28,11 @@ def recognise(heads: Heads, evidence: Evidence) -> Iterator[Proposal]:
             if coding == "xywh" or not rotated:
                 odd_coding = end2end and coding == "xywh" and not rotated
                 odd_task = not end2end and proposal.options["task"] != "detect"
-                yield proposal.odder(2 * (odd_coding or odd_task))
+                odd = odd_coding or odd_task or _names_deny(proposal)
+                yield proposal.odder(2 * odd)
+
+
+def _names_deny(proposal: Proposal) -> bool:
+    """Scores and class numbers may be floats of one shape, and blank in the sample."""
+    name = proposal.heads.spec(proposal.tensor_of("class_id")).name.lower()
+    return proposal.has_own_tensor("class_id") and ("score" in name or "conf" in name)

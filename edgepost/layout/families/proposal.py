@@ -141,7 +141,7 @@ def fitted(proposal: Proposal, evidence: Evidence) -> Iterator[Proposal]:
                     oddness=proposal.oddness
                     + oddness
                     + (parts != proposal.heads.parts)
-                    + 2 * bool(shape and roles["classes"] > 1),
+                    + bool(shape and roles["classes"] > 1),
                 )
 
 
@@ -166,7 +166,7 @@ def _extras(
         # In pixels, keypoints stand out from scores wherever they begin.
         for count in range(1, min(max(widths) // values, _MOST_KEYPOINTS) + 1):
             if len(widths) > 1 and count * values in widths:
-                shapes.setdefault((count, values), 0)
+                shapes.setdefault((count, values), 1)
             elif decoded and count * values > max(widths) - _MOST_POSE_CLASSES:
                 shapes.setdefault((count, values), 2)
     for shape, oddness in shapes.items():

@@ -19,7 +19,7 @@ def recognise(heads: Heads, evidence: Evidence) -> Iterator[Proposal]:
     by_row = not (first.axes or "").endswith("p")
     anchored = per_cell > 1 and (by_row or bool(heads.input_size))
     unused = len(heads.specs) > len(heads.parts) + bool(heads.prototypes)
-    oddness = 4 * (not per_cell) + unused
+    oddness = 4 * (not per_cell) + 2 * unused
 
     roles = {"box": 4, "objectness": 1, "classes": REST}
     if by_row or anchored:
