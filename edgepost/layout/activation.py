@@ -84,8 +84,8 @@ def scores_are_logits(trial: Trial, stated: bool | None) -> bool:
         return outside
     if trial.seen("box"):  # scores of exactly 0 throughout are no logits
         return False
-    if capacity:
-        return capacity[0] < BACKGROUND_LOGIT
+    if capacity and (logits := _range_is_for_logits(trial, *capacity)) is not None:
+        return logits
     raise UndecidedError(
         f"Nothing shows whether {specs} hold logits or probabilities. Pass the "
         "outputs for a real picture as sample=, or say logits=True or logits=False."
@@ -94,6 +94,15 @@ def scores_are_logits(trial: Trial, stated: bool | None) -> bool:
 
 def holds_pixels(trial: Trial, role: str) -> bool:
     return (trial.extremes(role) or (0, 0))[1] > _MAX_RAW_VALUE
+
+
+def _range_is_for_logits(trial: Trial, low: float, high: float) -> bool | None:
+    """Raw boxes in the same tensor may explain a negative range as well."""
+    shared = trial.specs("box") == trial.specs("classes")
+    if low >= BACKGROUND_LOGIT or not shared or trial.coding.unit == "anchor":
+        return low < BACKGROUND_LOGIT
+    symmetric = abs(low + high) < 2 * trial.step("classes")
+    return None if symmetric or low > 2 * BACKGROUND_LOGIT else True
 
 
 def _score_roles(trial: Trial) -> list[str]:

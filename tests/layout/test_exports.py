@@ -343,3 +343,10 @@ def test_names_tell_a_plugins_float_classes_from_its_scores():
     shapes = {"n": (1, 1), "boxes": (1, 9, 4), "classes": (1, 9), "scores": (1, 9)}
     layout = infer_layout([TensorSpec(k, v, "float32") for k, v in shapes.items()])
     assert layout.levels[0].class_id.tensor == 2
+
+
+@pytest.mark.parametrize(("folder", "classes"), [("yolov8n", 80), ("yolo26n", 8)])
+def test_rows_that_their_range_cannot_explain_need_a_sample(folder, classes):
+    stored = store(trained.heads(folder, slice(classes)), "rows", dtype="int8")
+    with pytest.raises(EdgepostError, match="sample="):
+        infer_layout(stored.specs, SIZE)

@@ -18,6 +18,8 @@ def recognise(heads: Heads, evidence: Evidence) -> Iterator[Proposal]:
         return
     widths = [heads.spec(part).channels for part in heads.parts]
     all_flat = all(len(set(part)) == 1 for part in heads.parts)
+    # Flat distances are rare, and only an 8-bit range tells them from decoded boxes.
+    like_decoded = all_flat and not heads.spec(heads.parts[0]).quantized
     # No family's own exporter writes raw heads in the shape of its stock tensor.
     like_stock = len(widths) == 1 and heads.spec(heads.parts[0]).axes == "ncp"
     unlike_family = all_flat and like_stock and evidence.stated.family is not None
@@ -25,8 +27,7 @@ def recognise(heads: Heads, evidence: Evidence) -> Iterator[Proposal]:
         {*range(1, _MOST_FUSED_BINS + 1), *(w // 4 or 1 for w in widths)}
     ):
         coding = "distribution" if bins > 1 else "distances"
-        # Flat distances are rare, and have the very shapes of decoded boxes.
-        odd = bins not in _USUAL_BINS or (all_flat and bins == 1) or unlike_family
+        odd = bins not in _USUAL_BINS or unlike_family or (bins == 1 and like_decoded)
         for more in ({}, {"score_sum": 1}) if len(widths) > 2 else ({},):
             roles = {"box": 4 * bins, "classes": REST, **more}
             base = Proposal(heads, ANCHOR_FREE, coding, roles, 2 * odd, end2end=None)
