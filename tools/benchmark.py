@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import platform
 import sys
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
@@ -28,7 +27,7 @@ from edgepost.sources.listing import list_recordings
 from edgepost.sources.recordings import Recording, read_recording
 from edgepost.types import Array
 
-IOU = 0.45
+IOU, MAX_DET = 0.45, 300
 # Peers round differently, which can move an overlap across the threshold.
 LEAST_AGREEMENT = 0.995
 # Ultralytics enlarges masks in two steps, which moves their edges a little.
@@ -52,7 +51,7 @@ class Contender:
 @click.argument("recordings", type=click.Path(exists=True, path_type=Path))
 @click.option("--int8", is_flag=True, help="Quantize float tensors to their range.")
 @click.option("--gpu", is_flag=True, help="Time the CUDA backend and the GPU peers.")
-@click.option("--warm", is_flag=True, help="Copy each frame into reused buffers first.")
+@click.option("--warm", is_flag=True, help="Time the second of two calls on a frame.")
 @click.option("--conf", "thresholds", multiple=True, default=[0.25, 0.001], type=float)
 @click.option("--rounds", default=7, help="Turns that each contender gets.")
 def main(
@@ -213,26 +212,24 @@ def report(
 def time_frames(contenders: Sequence[Contender], rounds: int, warm: bool) -> Array:
     """Returns microseconds as (contender, frame): the median over the rounds.
 
-    A turn goes through all frames, so no call finds its frame in the nearest caches.
-    With `warm`, the frame has just been written, as by a runtime on the same CPU. The
-    first round does not count.
+    A turn goes through all frames, so no call finds its frame in the nearest caches
+    unless `warm` puts it there. The first round does not count.
     """
     times = np.empty((1 + rounds, len(contenders), len(contenders[0].frames)))
     for turns in times:
         for contender, turn in zip(contenders, turns):
-            buffers = deepcopy(contender.frames[0][0]) if warm else []
-            for index, (outputs, *rest) in enumerate(contender.frames):
-                for buffer, output in zip(buffers, outputs):
-                    buffer[...] = output
+            for index, frame in enumerate(contender.frames):
+                if warm:
+                    contender.call(*frame)
                 start = perf_counter()
-                contender.call(buffers or outputs, *rest)
+                contender.call(*frame)
                 turn[index] = perf_counter() - start
     return np.median(times[1:], axis=0) * 1e6
 
 
 def as_rows(result: Any) -> Array:
     if not isinstance(result, list):
-        return result[np.argsort(-result[:, 4], kind="stable")[:300], :6]
+        return result[np.argsort(-result[:, 4], kind="stable")[:MAX_DET], :6]
     (found,) = result
     boxes = found.xyxy if found.xywhr is None else found.xywhr[:, :4]
     return np.column_stack([boxes, found.confidence, found.class_id])
@@ -244,6 +241,10 @@ def agreement(result: Any, expected: Any) -> tuple[int, int]:
     if isinstance(result, tuple):
         (result, masks), (expected, expected_masks) = result, expected
     rows, wanted = as_rows(result), as_rows(expected)
+    if len(rows) == len(wanted) == MAX_DET:  # any of the last score's ties may be cut
+        rows, wanted = (
+            each[each[:, 4] > wanted[-1, 4] + 1e-5] for each in (rows, wanted)
+        )
     tolerance = [0.01, 0.01, 0.01, 0.01, 1e-5, 0]
     close = (np.abs(rows[:, None] - wanted) <= tolerance).all(axis=2)
     for row, column in np.argwhere(close) if masks is not None else ():

@@ -69,7 +69,9 @@ class FloatCurves:
         values = raw.copy()
         for run, activation in self._runs:
             values[:, run] = activate(values[:, run], activation)
-        factors = self._factors.take(self._groups.take(cells), 0)
+        factors = self._factors
+        if len(factors) > 1:
+            factors = factors.take(self._groups.take(cells), 0)
         return _box_curves(self._plan, values, factors)
 
     def classes(self, raw: Array, cells: Array) -> Array:
