@@ -6,6 +6,8 @@ falling function of the Bhattacharyya distance between the two.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from edgepost.layout.plan import Plan
@@ -19,27 +21,38 @@ def suppress_ranked(
 ) -> Array:
     """Returns the indices that are kept, working down the order until `max_det` are."""
     options = plan.options
-    gaussians = _Gaussians(corners, angles, class_id * (not options.agnostic))
-    alive = np.ones(len(corners), bool)
-    exact = options.nms == "exact"
-    end = 0
-    while end < len(corners) and np.count_nonzero(alive[:end]) < options.max_det:
-        begin, end = end, min(end + _BLOCK, len(corners))
-        rivals = alive[:end].nonzero()[0] if exact else np.arange(end)
-        better, worse = gaussians.overlaps(rivals, begin, end, plan.rotated_limit)
-        settled = better < begin if exact else np.ones(len(better), bool)
-        alive[worse[settled]] = False
+    classes = class_id * (not options.agnostic)
+    overlaps = _Gaussians(corners, angles, classes, plan.rotated_limit).overlaps
+    survivors = result = np.empty(0, np.intp)
+    for begin in range(0, len(corners), _BLOCK):
+        if len(result) >= options.max_det:
+            break
+        end = min(begin + _BLOCK, len(corners))
+        block = np.arange(begin, end)
+        block = _without(block, overlaps(survivors, block)[1])
+        beaten: set[int] = set()
         # Pairs come by rising `better`, whose own fate is therefore known.
-        for winner, loser in zip(better[~settled].tolist(), worse[~settled].tolist()):
-            if alive[winner]:
-                alive[loser] = False
-    return alive[:end].nonzero()[0]
+        for better, worse in zip(*(side.tolist() for side in overlaps(block, block))):
+            if better not in beaten:
+                beaten.add(worse)
+        block = _without(block, [*beaten])
+        survivors = np.concatenate([survivors, block])
+        if options.nms == "fast":  # it keeps only some of what greedy NMS keeps
+            block = _without(block, overlaps(np.arange(end), block)[1])
+        result = np.concatenate([result, block])
+    return result
+
+
+def _without(boxes: Array, beaten: Any) -> Array:
+    return np.delete(boxes, boxes.searchsorted(beaten)) if len(beaten) else boxes
 
 
 class _Gaussians:
-    def __init__(self, corners: Array, angles: Array, class_id: Array) -> None:
+    def __init__(
+        self, corners: Array, angles: Array, class_id: Array, limit: float
+    ) -> None:
         left, top, right, bottom = corners.T
-        self._class_id = class_id
+        self._class_id, self._limit = class_id, limit
         self._x, self._y = (left + right) / 2, (top + bottom) / 2
         along, across = np.square([right - left, bottom - top], dtype=float) / 12
         has_area = (right > left) & (bottom > top)
@@ -47,17 +60,17 @@ class _Gaussians:
         self._trace = np.where(has_area, along + across, np.nan).astype(np.float32)
         self._terms = np.array([along, across, angles])
 
-    def overlaps(
-        self, rivals: Array, begin: int, end: int, limit: float
-    ) -> tuple[Array, Array]:
-        """Returns the pairs of a better rival and a box of the block that overlap."""
-        column, block = rivals[:, None], slice(begin, end)
+    def overlaps(self, rivals: Array, boxes: Array) -> tuple[Array, Array]:
+        """Returns the pairs of a better rival and a box that overlap."""
+        if not (len(rivals) and len(boxes)):
+            return rivals[:0], boxes[:0]
+        column, limit = rivals[:, None], self._limit
         # The distance is at least the centres' squared gap over four traces.
-        gap = np.square(self._x[column] - self._x[block])
-        gap += np.square(self._y[column] - self._y[block])
-        near = gap < (self._trace[column] + self._trace[block]) * (4.01 * limit)
-        row, worse = np.divmod(np.flatnonzero(near), end - begin)
-        better, worse = rivals[row], worse + begin
+        gap = np.square(self._x[column] - self._x[boxes])
+        gap += np.square(self._y[column] - self._y[boxes])
+        near = gap < (self._trace[column] + self._trace[boxes]) * (4.01 * limit)
+        row, place = np.divmod(np.flatnonzero(near), len(boxes))
+        better, worse = rivals[row], boxes[place]
         alike = (better < worse) & (self._class_id[better] == self._class_id[worse])
         better, worse = better[alike], worse[alike]
 
