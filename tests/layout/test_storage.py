@@ -20,6 +20,13 @@ def test_version_1_opens_whole():
     assert load_layout(VERSION_1) == recorded.load()[0]
 
 
+@pytest.mark.parametrize(
+    "path", sorted(VERSION_1.parent.glob("yolo*.yaml")), ids=recorded.label
+)
+def test_version_1_of_each_task_opens_whole(path):
+    assert load_layout(path) == recorded.load(recorded.named(path.stem))[0]
+
+
 def edited(tmp_path, old, new):
     assert old in VERSION_1.read_text()
     (tmp_path / "layout.yaml").write_text(VERSION_1.read_text().replace(old, new, 1))
