@@ -2,34 +2,66 @@
 
 from __future__ import annotations
 
+import ast
 import json
+import math
 import struct
-from dataclasses import dataclass
+import warnings
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator, NamedTuple
 
-from flatbuffers import number_types
-from flatbuffers.table import Table
-
-from edgepost.errors import InputError
-from edgepost.files import accessing
+from edgepost.errors import EdgepostError, InputError
+from edgepost.files import MAX_TEXT_BYTES, accessing
 from edgepost.layout.tensors import TensorSpec
+from edgepost.runtimes.rknn.payload import (
+    MAX_NAME_BYTES,
+    MAX_OUTPUTS,
+    MAX_RANK,
+    Payload,
+)
+from edgepost.types import Size
 
 MAX_MODEL_BYTES = 1 << 31
 
 _MAGIC = b"RKNN\0\0\0\0"
-_DAMAGE = (LookupError, RecursionError, TypeError, ValueError, struct.error)
-_TYPES = {3: "int8", 7: "int64", 10: "float16"}
+_ENCRYPTED_MAGICS = (b"CYPTRKNN", b"RKCE")
+_DAMAGE = (
+    AttributeError,
+    EdgepostError,
+    LookupError,
+    OverflowError,
+    RecursionError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
 
-# Slots of the payload's FlatBuffers tables.
-_GRAPHS = 2
-_TENSORS, _OUTPUTS = 0, 3
-_TYPE, _SHAPE, _NAME, _SCALE, _ZERO_POINT = 0, 4, 5, 10, 11
+
+class RknnInput(NamedTuple):
+    """The model's first input. The NPU computes (pixel - mean) / std itself.
+
+    Attributes:
+        name: As in the source model.
+        sizes: One for each dynamic shape; `RknnFile.outputs` describes the first.
+        mean: A value for each of three channels, or none if the file does not say.
+        std: Likewise.
+        swaps_channels: The converter turned its calibration pictures to BGR, so the
+            model presumably wants BGR. Nothing is swapped at run time.
+    """
+
+    name: str
+    sizes: tuple[Size, ...]
+    mean: tuple[float, ...] = ()
+    std: tuple[float, ...] = ()
+    swaps_channels: bool = False
 
 
 @dataclass(frozen=True)
 class RknnFile:
-    """An encrypted file shows nothing but its bytes, and has the format 0.
+    """An encrypted or foreign file shows nothing but its bytes, and has the format 0.
 
     Attributes:
         path: Where it was read.
@@ -37,11 +69,11 @@ class RknnFile:
         format: The container's version.
         toolkit: The version of the converter that built it.
         targets: The SoCs that it was built for.
-        payload: Where the FlatBuffers part lies in `data`.
+        payload: Where the compiled model lies in `data`. JSON follows it.
     """
 
     path: Path
-    data: bytes
+    data: bytes = field(repr=False)
     format: int = 0
     toolkit: str = ""
     targets: tuple[str, ...] = ()
@@ -55,60 +87,112 @@ class RknnFile:
             data = path.read_bytes()
         if not data.startswith(_MAGIC):
             return cls(path, data)
-        try:
+        with _reporting_damage(path):
             version, length = struct.unpack_from("<QQ", data, len(_MAGIC))
             start = 24 if version == 1 else 64
-            end = start + length
-            (notes_length,) = struct.unpack("<Q", data[end : end + 8])
-            notes = json.loads(data[end + 8 : end + 8 + notes_length])
-            toolkit = str(notes["version"])
-            targets = tuple(str(name).lower() for name in notes["target_platform"])
-        except _DAMAGE:
-            raise _damaged(path) from None
-        return cls(path, data, version, toolkit, targets, (start, end))
+            trailer = _trailer(data, start + length)
+            toolkit = str(trailer["version"])
+            targets = tuple(str(name).lower() for name in trailer["target_platform"])
+        return cls(path, data, version, toolkit, targets, (start, start + length))
+
+    @property
+    def encrypted(self) -> bool:
+        return self.data.startswith(_ENCRYPTED_MAGICS)
+
+    def custom_string(self) -> str:
+        """Returns the converter's `custom_string`, if the file shows one."""
+        with suppress(*_DAMAGE):
+            if payload := self._tables():
+                return payload.custom_string()
+        return ""
+
+    def input(self) -> RknnInput | None:
+        """Returns the first input, if the file shows it and it has four axes."""
+        with _reporting_damage(self.path):
+            payload = self._tables()
+            specs = payload.inputs() if payload else self._listed("input")[:1]
+            if not specs or any(len(spec.shape) != 4 for spec in specs):
+                return None
+            name, sizes = specs[0].name, tuple(map(_picture_size, specs))
+            return RknnInput(
+                name, sizes, *_feed(payload.notes() if payload else "", name)
+            )
 
     def outputs(self) -> list[TensorSpec] | None:
-        """Returns the outputs for the first input shape, if the payload shows them."""
-        payload = self.data[slice(*self.payload)]
-        if payload[4:8] != _MAGIC[:4]:
-            return None
-        try:
-            root = Table(payload, struct.unpack_from("<I", payload)[0])
-            graph = _member(root, _GRAPHS, 0)
-            return [
-                _spec(_member(graph, _TENSORS, index))
-                for index in _numbers(graph, _OUTPUTS, number_types.Int32Flags)
-            ]
-        except _DAMAGE:
-            raise _damaged(self.path) from None
+        """Returns the outputs for the first input shape, if the file shows them.
+
+        Files for the RV1103 and RV1106 show no scales or zero points.
+        """
+        with _reporting_damage(self.path):
+            payload = self._tables()
+            return (payload.outputs() if payload else self._listed("output")) or None
+
+    def last_operators(self) -> dict[str, str]:
+        """Returns what computes each output, such as "ConvSigmoid", where known."""
+        with _reporting_damage(self.path):
+            if not (payload := self._tables()):
+                return {}
+            pairs = zip(payload.outputs(), payload.last_operators())
+            return {spec.name: operator for spec, operator in pairs if operator}
+
+    def _tables(self) -> Payload | None:
+        payload = memoryview(self.data)[slice(*self.payload)]
+        return Payload(payload) if payload[4:8] == _MAGIC[:4] else None
+
+    def _listed(self, end: str) -> list[TensorSpec]:
+        """Returns the inputs or the outputs as the JSON has them."""
+        if not self.format:
+            return []
+        trailer = _trailer(self.data, self.payload[1])
+        tensors = {tensor["tensor_id"]: tensor for tensor in trailer["norm_tensor"]}
+        links = [link for link in trailer["graph"] if link["left"] == end]
+        if len(links) > MAX_OUTPUTS:
+            raise ValueError(f"{len(links)} tensors")
+        links.sort(key=lambda link: link["left_tensor_id"])
+        return [_listed_spec(tensors[link["right_tensor_id"]]) for link in links]
 
 
-def _spec(tensor: Table) -> TensorSpec:
-    dtype = tensor.GetSlot(_place(_TYPE), 0, number_types.Int8Flags)
-    scale = _numbers(tensor, _SCALE, number_types.Float32Flags)
-    zero_point = _numbers(tensor, _ZERO_POINT, number_types.Int32Flags)
-    name = tensor.String(tensor.Pos + tensor.Offset(_place(_NAME)))
+def _trailer(data: bytes, start: int) -> Any:
+    (length,) = struct.unpack_from("<Q", data, start)
+    return json.loads(data[start + 8 : start + 8 + min(length, MAX_TEXT_BYTES)])
+
+
+def _listed_spec(tensor: Any) -> TensorSpec:
+    name, shape = tensor["url"], tensor["size"]
+    if len(shape) > MAX_RANK:
+        raise ValueError(f"{len(shape)} axes")
     return TensorSpec(
-        name.decode(errors="replace"),
-        tuple(_numbers(tensor, _SHAPE, number_types.Int32Flags)),
-        _TYPES.get(dtype, "float32"),
-        *(values[0] if values else None for values in (scale, zero_point)),
+        name[:MAX_NAME_BYTES], shape, tensor["dtype"]["vx_type"] or "float16"
     )
 
 
-def _place(slot: int) -> int:
-    return 4 + 2 * slot
+def _picture_size(spec: TensorSpec) -> Size:
+    """The shape is in the source model's order, which may have the channels last."""
+    _, first, second, third = spec.shape
+    return (first, second) if third <= 4 < first else (second, third)
 
 
-def _member(table: Table, slot: int, index: int) -> Table:
-    first = table.Vector(table.Offset(_place(slot)))
-    return Table(table.Bytes, table.Indirect(first + 4 * index))
+def _feed(notes: str, name: str) -> tuple[tuple[float, ...], tuple[float, ...], bool]:
+    """The oldest converters wrote prose for notes, the others a Python literal."""
+    # Python's parser reports deep nesting as a MemoryError, and warns of odd escapes.
+    with suppress(MemoryError, *_DAMAGE), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        settings = ast.literal_eval(notes)["attrs"][name]
+        mean, std = (_per_channel(settings.get(key, ())) for key in ("mean", "std"))
+        return mean, std, settings.get("rgb2bgr") is True
+    return (), (), False
 
 
-def _numbers(table: Table, slot: int, kind: Any) -> list[Any]:
-    offset = table.Offset(_place(slot))
-    return table.GetVectorAsNumpy(kind, offset).tolist() if offset else []
+def _per_channel(stored: Any) -> tuple[float, ...]:
+    values = tuple(map(float, stored)) * (3 if len(stored) == 1 else 1)
+    return values if len(values) == 3 and all(map(math.isfinite, values)) else ()
 
 
-def _damaged(path: Path) -> InputError:
-    return InputError(f"{path} is truncated or damaged. Copy or convert it again.")
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE:
+        raise InputError(
+            f"{path} is truncated or damaged. Copy or convert it again."
+        ) from None
