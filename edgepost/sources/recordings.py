@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-import zipfile
-import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -21,20 +18,10 @@ from edgepost.layout.model import Layout
 from edgepost.layout.storage import layout_from_data, layout_to_data
 from edgepost.layout.tensors import Packing, TensorSpec
 from edgepost.letterbox import MAX_PICTURE_SIDE, Letterbox
+from edgepost.sources.arrays import read_npz
 from edgepost.types import Array
 
 FORMAT_VERSION = 1
-MAX_TENSOR_BYTES = 1 << 31
-
-_DAMAGE = (
-    EOFError,
-    MemoryError,
-    RuntimeError,
-    TokenError,
-    ValueError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +56,7 @@ def read_recording(path: Path) -> Recording:
     stored, picture = data.get("layout"), data.get("image")
     return Recording(
         specs,
-        _read_tensors(path.with_suffix(".npz"), keys),
+        [array for _, array in read_npz(path.with_suffix(".npz"), keys)],
         letterbox,
         None if stored is None else layout_from_data(stored, str(described)),
         data.get("model"),
@@ -128,20 +115,3 @@ def _letterbox(data: Any) -> Letterbox:
     return Letterbox(
         picture_size, checks.size("input_hw", data["input_hw"]), gain, left, top
     )
-
-
-def _read_tensors(path: Path, keys: list[str]) -> list[Array]:
-    try:
-        with accessing("read", path), zipfile.ZipFile(path) as archive:
-            members = [archive.getinfo(f"{key}.npy") for key in keys]
-            if sum(member.file_size for member in members) > MAX_TENSOR_BYTES:
-                raise InputError(f"{path} is over the limit of 2 GiB of tensors.")
-            return [
-                np.lib.format.read_array(archive.open(member), allow_pickle=False)
-                for member in members
-            ]
-    except (KeyError, *_DAMAGE) as error:
-        raise InputError(
-            f"{path} is truncated, damaged or not a recording ({error}). Copy or "
-            "record it again."
-        ) from None
