@@ -9,7 +9,7 @@ from edgepost import checks
 from edgepost.layout.codings import BOX_CODINGS
 from edgepost.layout.families.traits import FAMILIES
 from edgepost.layout.metadata import Metadata
-from edgepost.layout.model import TASKS, anchor_pairs
+from edgepost.layout.model import TASKS, Anchors, anchor_pairs
 from edgepost.types import Size
 
 SCORES = ("classes", "objectness", "class_id")
@@ -60,3 +60,8 @@ class Evidence:
     stated: Stated
     names: tuple[str, ...] | None
     metadata: Metadata
+
+    def anchors(self, levels: int) -> tuple[Anchors, ...] | None:
+        """Returns the user's anchors, or else the model's own."""
+        own = self.metadata.anchors
+        return self.stated.anchors or (own if len(own) == levels else None)

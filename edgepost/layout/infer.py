@@ -95,7 +95,8 @@ def infer_layout(
         raise _no_reading(specs, input_size, stated)
     proposal, layout = choose(proposals, data, evidence)
     layout = _with_family(layout, proposal, data, evidence)
-    layout = _with_stated_unit(with_anchors(layout, stated.anchors), stated, data)
+    layout = with_anchors(layout, evidence.anchors(len(layout.levels)))
+    layout = _with_stated_unit(layout, stated, data)
     if proposal.class_count in (None, len(evidence.metadata.names)):
         layout = replace(layout, names=evidence.metadata.names or layout.names)
     warn_of_lost_confidences(layout)

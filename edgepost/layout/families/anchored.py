@@ -14,7 +14,7 @@ def recognise(heads: Heads, evidence: Evidence) -> Iterator[Proposal]:
     levels = len(heads.strides)
     if None in heads.strides or any(len(set(part)) < levels for part in heads.parts):
         return
-    given = evidence.stated.anchors
+    given = evidence.anchors(levels)
     counts = tuple(map(len, given)) if given else (USUAL_ANCHOR_COUNT,) * levels
     if len(counts) == levels:
         roles = {"box": 4, "objectness": 1, "classes": REST}
