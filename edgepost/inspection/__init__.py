@@ -1,0 +1,1 @@
+"""Explains a model's outputs, and finds what is wrong with them."""
