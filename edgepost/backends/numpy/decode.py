@@ -50,9 +50,14 @@ class Decoder:
             if role in level.fields
         }
 
-    def candidates(self, arrays: Sequence[Array], image: int, slot: int) -> Candidates:
-        gate = self._gates.get(slot) or self._gates.setdefault(slot, Gate(self.plan))
-        cells = gate.open_cells(arrays, image)
+    def candidates(
+        self, arrays: Sequence[Array], image: int, slot: int, cells: Array | None = None
+    ) -> Candidates:
+        """Decodes the given cells, which must rise, or those that pass the gate."""
+        if cells is None:
+            gates = self._gates
+            gate = gates.get(slot) or gates.setdefault(slot, Gate(self.plan))
+            cells = gate.open_cells(arrays, image)
         if not len(cells):
             return _NOTHING
         raw = self._gather.rows(arrays, image, cells)
