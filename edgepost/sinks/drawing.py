@@ -25,8 +25,8 @@ _COCO_LIMBS = (
 )
 
 
-def annotate(result: Result) -> Array:
-    """Returns a copy of the picture with each detection drawn and labelled."""
+def annotate(result: Result, most_labels: int | None = None) -> Array:
+    """Returns a copy of the picture with each detection drawn, the best labelled."""
     picture = result.picture().copy()
     thickness = max(1, round(sum(result.size) / 700))
     covered = np.zeros(result.size, bool)
@@ -43,6 +43,8 @@ def annotate(result: Result) -> Array:
         else:
             outline = turned[index].round().clip(-_FAR, _FAR).astype(np.int32)
             cv2.polylines(picture, [outline], True, colour, thickness, cv2.LINE_AA)
+        if most_labels is not None and index >= most_labels:
+            continue
         tag = _tag(f"{name} {score:.2f}", colour, thickness)
         tag = tag[: result.size[0], : result.size[1]]
         above, below = (
