@@ -6,7 +6,6 @@ import ast
 import json
 import math
 import struct
-import warnings
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any, Iterator, NamedTuple
 
 from edgepost.errors import EdgepostError, InputError
 from edgepost.files import MAX_TEXT_BYTES, accessing
-from edgepost.layout.tensors import TensorSpec
+from edgepost.layout.tensors import ELEMENT_TYPES, TensorSpec
 from edgepost.runtimes.rknn.payload import (
     MAX_NAME_BYTES,
     MAX_OUTPUTS,
@@ -121,7 +120,8 @@ class RknnFile:
     def outputs(self) -> list[TensorSpec] | None:
         """Returns the outputs for the first input shape, if the file shows them.
 
-        Files for the RV1103 and RV1106 show no scales or zero points.
+        Types such as int16 and bfloat16 are given as float32, as a run delivers them.
+        Files for the RV1103 and RV1106, and `mini_rknn` ones, show no scales.
         """
         with _reporting_damage(self.path):
             payload = self._tables()
@@ -161,9 +161,9 @@ def _listed_spec(tensor: Any) -> TensorSpec:
     name, shape = tensor["url"], tensor["size"]
     if len(shape) > MAX_RANK:
         raise ValueError(f"{len(shape)} axes")
-    return TensorSpec(
-        name[:MAX_NAME_BYTES], shape, tensor["dtype"]["vx_type"] or "float16"
-    )
+    dtype = tensor["dtype"]["vx_type"] or "float16"
+    readable = dtype if dtype in ELEMENT_TYPES else "float32"
+    return TensorSpec(name[:MAX_NAME_BYTES], shape, readable)
 
 
 def _picture_size(spec: TensorSpec) -> Size:
@@ -174,9 +174,8 @@ def _picture_size(spec: TensorSpec) -> Size:
 
 def _feed(notes: str, name: str) -> tuple[tuple[float, ...], tuple[float, ...], bool]:
     """The oldest converters wrote prose for notes, the others a Python literal."""
-    # Python's parser reports deep nesting as a MemoryError, and warns of odd escapes.
-    with suppress(MemoryError, *_DAMAGE), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    # Python's parser reports deep nesting as a MemoryError.
+    with suppress(MemoryError, *_DAMAGE):
         settings = ast.literal_eval(notes)["attrs"][name]
         mean, std = (_per_channel(settings.get(key, ())) for key in ("mean", "std"))
         return mean, std, settings.get("rgb2bgr") is True

@@ -8,7 +8,7 @@ from typing import Any
 from flatbuffers.number_types import Float32Flags, Int8Flags, Int32Flags
 from flatbuffers.table import Table
 
-from edgepost.layout.tensors import TensorSpec
+from edgepost.layout.tensors import QUANTIZED_TYPES, TensorSpec
 
 MAX_OUTPUTS = 256
 MAX_RANK = 16
@@ -25,16 +25,7 @@ _TYPE, _SHAPE, _NAME, _SCALE, _ZERO_POINT = 0, 4, 5, 10, 11
 _OPERATOR, _OPERANDS, _RESULTS = 1, 4, 5
 
 # These are ONNX's codes, not those of the C API.
-_TYPES = {
-    1: "float32",
-    2: "uint8",
-    3: "int8",
-    5: "int16",
-    6: "int32",
-    7: "int64",
-    9: "bool",
-    10: "float16",
-}
+_TYPES = {2: "uint8", 3: "int8", 6: "int32", 7: "int64", 10: "float16"}
 _KEEP_VALUES = frozenset(
     ("Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
 )
@@ -129,12 +120,10 @@ class _Table:
 
 
 def _spec(tensor: _Table) -> TensorSpec:
+    name, shape = tensor.text(_NAME, MAX_NAME_BYTES), tensor.integers(_SHAPE, MAX_RANK)
+    dtype = _TYPES.get(tensor.byte(_TYPE), "float32")
+    if dtype not in QUANTIZED_TYPES:
+        return TensorSpec(name, tuple(shape), dtype)
     (scale,) = tensor.first(_SCALE, Float32Flags) or [None]
     (zero_point,) = tensor.first(_ZERO_POINT, Int32Flags) or [None]
-    return TensorSpec(
-        tensor.text(_NAME, MAX_NAME_BYTES),
-        tuple(tensor.integers(_SHAPE, MAX_RANK)),
-        _TYPES.get(tensor.byte(_TYPE), "float32"),
-        scale,
-        zero_point,
-    )
+    return TensorSpec(name, tuple(shape), dtype, scale, zero_point)
