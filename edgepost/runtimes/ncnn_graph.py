@@ -1,7 +1,8 @@
-"""Finds the parts of an ncnn graph that hold for one input size only."""
+"""Checks an ncnn graph, and finds the parts that hold for one input size only."""
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +10,16 @@ from edgepost.errors import InputError
 from edgepost.files import read_text
 from edgepost.types import Shape
 
+MAX_BLOBS = 1 << 16
+
 _MAGIC = "7767517"
-_RESHAPE_AXES = ("2", "11", "1", "0")  # channels, depth, height, width
+_MAX_WORD_BYTES = 255
+_SOURCES = ("Input", "MemoryData")
+_RESHAPE_AXES = (2, 11, 1, 0)  # channels, depth, height, width
+_STRIDES = {"Convolution": (3, 13), "ConvolutionDepthWise": (3, 13), "Pooling": (2, 12)}
+_SETTING_KEYS = range(32)
+_COUNTED_LIST = -23300  # minus a key: the value is a count and then the items
+_WORD = re.compile(r'-?\d+="[^"]*"|\S+')
 
 
 class Graph(NamedTuple):
@@ -24,32 +33,111 @@ class Graph(NamedTuple):
     has_constants: bool
 
 
+class _Layer(NamedTuple):
+    kind: str
+    name: str
+    inputs: list[str]
+    outputs: list[str]
+    settings: dict[int, str]
+
+
 def read_graph(model: Path) -> Graph:
     """Reads a .param file. People edit these, and ncnn crashes on some slips."""
     text = read_text(model)
-    lines = [line.split() for line in text.splitlines() if line.strip()]
-    try:
-        (magic,), (layer_count, _), *layers = lines
-        whole = magic == _MAGIC and int(layer_count) == len(layers)
-        reshapes = [
-            _fixed_reshape(*layer[1:]) for layer in layers if layer[0] == "Reshape"
-        ]
-    except (TypeError, ValueError):
-        whole = False
-    if not whole:
+    blob_count, lines = _split(text, model)
+    blobs: set[str] = set()
+    fixed, constants = [], False
+    for number, line in lines:
+        try:
+            layer = _parse_layer(line)
+            _connect(layer, blobs)
+            _check_strides(layer)
+            if layer.kind == "Reshape" and (shape := _fixed_shape(layer)):
+                fixed.append((layer.name, layer.inputs[0], shape))
+        except ValueError as error:
+            raise InputError(
+                f"Line {number} of {model} is not a sound ncnn layer: {error}. "
+                "Correct the line, or convert the model again."
+            ) from None
+        constants |= layer.kind == "MemoryData"
+    if not len(blobs) <= blob_count <= MAX_BLOBS:
+        raise InputError(
+            f"{model} declares {blob_count} blobs, and its layers make {len(blobs)}; "
+            f"the limit is {MAX_BLOBS}. Correct the second number on its second line."
+        )
+    return Graph(text, fixed, constants)
+
+
+def _split(text: str, model: Path) -> tuple[int, list[tuple[int, str]]]:
+    """Returns the declared number of blobs, and the layers' numbered lines."""
+    numbered = enumerate(text.split("\n", 2 * MAX_BLOBS), 1)
+    lines = [(number, line) for number, line in numbered if line.strip()]
+    head = " ".join(line for _, line in lines[:2])
+    counts = re.fullmatch(rf"\s*{_MAGIC}\s+(\d{{1,18}})\s+(\d{{1,18}})\s*", head, re.A)
+    if not counts or int(counts[1]) != len(lines) - 2 or "\0" in text:
         raise InputError(
             f"{model} is not a whole ncnn graph: expected the number {_MAGIC}, the "
             "counts of layers and blobs, and then a line for each layer. With pnnx, "
             "take the .ncnn.param file."
         )
-    fixed = [reshape for reshape in reshapes if reshape]
-    constants = any(layer[0] == "MemoryData" for layer in layers)
-    return Graph(text, fixed, constants)
+    return int(counts[2]), lines[2:]
 
 
-def _fixed_reshape(
-    name: str, inputs: str, outputs: str, blob: str, *rest: str
-) -> tuple[str, str, Shape] | None:
-    settings = dict(word.split("=", 1) for word in rest if "=" in word)
-    shape = tuple(int(settings[key]) for key in _RESHAPE_AXES if key in settings)
-    return (name, blob, shape) if shape and min(shape) > 0 else None
+def _parse_layer(line: str) -> _Layer:
+    words = _WORD.findall(line)
+    if len(words) < 4:
+        raise ValueError("expected a type, a name, and counts of inputs and outputs")
+    kind, name, *rest = words
+    inputs, outputs = _integer(rest[0]), _integer(rest[1])
+    blobs, settings = rest[2:][: inputs + outputs], rest[2:][inputs + outputs :]
+    if inputs < (kind not in _SOURCES) or outputs < 1 or len(blobs) < inputs + outputs:
+        raise ValueError(f"it does not have {inputs} input(s) and {outputs} output(s)")
+    if any(len(word.encode()) > _MAX_WORD_BYTES for word in (kind, name, *blobs)):
+        raise ValueError(f"a name is over {_MAX_WORD_BYTES} bytes long")
+    return _Layer(
+        kind, name, blobs[:inputs], blobs[inputs:], dict(map(_setting, settings))
+    )
+
+
+def _setting(word: str) -> tuple[int, str]:
+    number, _, value = word.partition("=")
+    if not value:
+        raise ValueError(f"found {word!r:.40} where a setting such as 0=1 belongs")
+    key = _integer(number)
+    if _COUNTED_LIST - key in _SETTING_KEYS:
+        count, *items = value.rstrip(",").split(",")
+        if _integer(count) != len(items):
+            raise ValueError(f"setting {key} has {len(items)} item(s), not {count}")
+    elif key not in _SETTING_KEYS:
+        raise ValueError(f"no layer has a setting {key}")
+    return key, value
+
+
+def _integer(word: str) -> int:
+    if not re.fullmatch(r"[-+]?[0-9]{1,10}", word):
+        raise ValueError(f"found {word!r:.40} where a whole number belongs")
+    return int(word)
+
+
+def _connect(layer: _Layer, blobs: set[str]) -> None:
+    for blob in layer.inputs:
+        if blob not in blobs:
+            raise ValueError(f"no earlier layer makes its input {blob!r}")
+    for blob in layer.outputs:
+        if blob in blobs:
+            raise ValueError(f"its output {blob!r} has been made already")
+        blobs.add(blob)
+
+
+def _check_strides(layer: _Layer) -> None:
+    for key in _STRIDES.get(layer.kind, ()):
+        if (stride := _integer(layer.settings.get(key, "1"))) < 1:
+            raise ValueError(f"its stride is {stride}; expected 1 or more")
+
+
+def _fixed_shape(reshape: _Layer) -> Shape | None:
+    settings = reshape.settings
+    shape = tuple(_integer(settings[key]) for key in _RESHAPE_AXES if key in settings)
+    if shape.count(-1) > 1:
+        raise ValueError("only one extent of a Reshape may be -1")
+    return shape if shape and min(shape) > 0 else None
