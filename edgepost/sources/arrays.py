@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import math
-import warnings
 import zipfile
 import zlib
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ import numpy as np
 
 from edgepost.errors import InputError
 from edgepost.files import accessing
-from edgepost.types import Array, Shape
+from edgepost.types import Array
 
 MAX_TENSORS = 256
 MAX_TENSOR_BYTES = 512 << 20
@@ -83,7 +82,8 @@ def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
 
 def _read_array(stream: IO[bytes], size: int) -> Array:
     start = io.BytesIO(stream.read(_MAX_HEADER_BYTES))
-    shape, fortran_order, dtype = _read_header(start)
+    read_header = _HEADER_READERS[np.lib.format.read_magic(start)]
+    shape, fortran_order, dtype = read_header(start)
     if dtype.kind not in "biuf":
         raise ValueError(f"it holds {dtype.name} values; expected an array of numbers")
     claimed, held = math.prod(shape) * dtype.itemsize, size - start.tell()
@@ -96,13 +96,7 @@ def _read_array(stream: IO[bytes], size: int) -> Array:
     array = np.frombuffer(data, dtype).reshape(
         shape, order="F" if fortran_order else "C"
     )
-    return array.astype(dtype.newbyteorder("="), order="C", copy=False)
-
-
-def _read_header(start: IO[bytes]) -> tuple[Shape, bool, np.dtype[np.generic]]:
-    with warnings.catch_warnings():  # Python's parser warns of some damage
-        warnings.simplefilter("ignore")
-        return _HEADER_READERS[np.lib.format.read_magic(start)](start)
+    return np.asarray(array, dtype.newbyteorder("="), order="C")
 
 
 @contextmanager

@@ -6,17 +6,17 @@ import json
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 
 from edgepost import checks
-from edgepost.documents import check_version
+from edgepost.documents import check_version, parse_json
 from edgepost.errors import EdgepostError, InputError
 from edgepost.files import accessing, read_text
 from edgepost.layout.model import Layout
 from edgepost.layout.storage import layout_from_data, layout_to_data
-from edgepost.layout.tensors import Packing, TensorSpec
+from edgepost.layout.tensors import ELEMENT_TYPES, Packing, TensorSpec
 from edgepost.letterbox import MAX_PICTURE_SIDE, Letterbox
 from edgepost.sources.arrays import read_npz
 from edgepost.types import Array
@@ -40,26 +40,26 @@ def read_recording(path: Path) -> Recording:
     """Reads the pair of files that `path` is one of."""
     described = path.with_suffix(".json")
     try:
-        data = json.loads(read_text(described))
+        data = parse_json(read_text(described))
         check_version(data["version"], FORMAT_VERSION, str(described))
         keys = [str(output["key"]) for output in data["outputs"]]
         specs = tuple(_spec(output) for output in data["outputs"])
         letterbox = _letterbox(data)
     except InputError:
         raise
-    except (EdgepostError, KeyError, RecursionError, TypeError, ValueError) as error:
+    except (EdgepostError, KeyError, TypeError, ValueError) as error:
         cause = f"it has no {error} key" if isinstance(error, KeyError) else error
         raise InputError(
             f"{described} does not describe a recording: {str(cause).rstrip('.')}. "
             "Copy or record it again."
         ) from None
-    stored, picture = data.get("layout"), data.get("image")
+    stored, model, picture = map(data.get, ("layout", "model", "image"))
     return Recording(
         specs,
-        [array for _, array in read_npz(path.with_suffix(".npz"), keys)],
+        _read_tensors(path.with_suffix(".npz"), keys, specs),
         letterbox,
         None if stored is None else layout_from_data(stored, str(described)),
-        data.get("model"),
+        model if isinstance(model, str) else None,
         Path(picture).name if isinstance(picture, str) else None,
     )
 
@@ -91,9 +91,10 @@ def write_recording(recording: Recording, path: Path) -> None:
 
 
 def _spec(output: Any) -> TensorSpec:
-    packing = output.get("packing")
+    name, packing = output["name"], output.get("packing")
+    checks.choice(f"the dtype of {name!r}", output["dtype"], ELEMENT_TYPES)
     return TensorSpec(
-        output["name"],
+        name,
         output["shape"],
         output["dtype"],
         output.get("scale"),
@@ -115,3 +116,17 @@ def _letterbox(data: Any) -> Letterbox:
     return Letterbox(
         picture_size, checks.size("input_hw", data["input_hw"]), gain, left, top
     )
+
+
+def _read_tensors(
+    path: Path, keys: Sequence[str], specs: Sequence[TensorSpec]
+) -> list[Array]:
+    arrays = [array for _, array in read_npz(path, keys)]
+    for spec, array in zip(specs, arrays):
+        padding = array.size - math.prod(spec.shape)
+        if array.dtype != spec.dtype or padding < 0 or (padding and not spec.packing):
+            raise InputError(
+                f"{path} holds {array.dtype} {list(array.shape)} where its .json file "
+                f"describes {spec}. Copy both files, or record them again."
+            )
+    return arrays
