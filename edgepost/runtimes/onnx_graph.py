@@ -35,7 +35,9 @@ def load(model: Path, weights: bool = True) -> Any:
         ) from None
 
 
-class _Constants:
+class Constants:
+    """A graph's weights and Constant nodes, by name."""
+
     def __init__(self, model: Path, graph: Any) -> None:
         self._folder = str(model.parent)
         self._tensors = {tensor.name: tensor for tensor in graph.initializer}
@@ -52,7 +54,7 @@ class _Constants:
 
 def symmetry_of_quantizers(model: Path, graph: Any) -> dict[str, bool]:
     """Tells for each quantized tensor whether it is signed, with a zero point of 0."""
-    constants, found = _Constants(model, graph), {}
+    constants, found = Constants(model, graph), {}
     for node in graph.node:
         if node.op_type in _QUANTIZERS:
             zero = constants.get([*node.input, ""][2])
@@ -70,7 +72,7 @@ def output_quantization(
     """Returns scale and zero point of the last QuantizeLinear before each output."""
     graph = load(model, weights=False).graph
     producers = {name: node for node in graph.node for name in node.output}
-    constants = _Constants(model, graph)
+    constants = Constants(model, graph)
 
     def parameter(output: str, name: str) -> float:
         values = constants.get(name)

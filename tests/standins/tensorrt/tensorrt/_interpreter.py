@@ -8,7 +8,7 @@ from tensorrt._graph import constants_of
 from tensorrt._logging import Refusal
 
 # Operands after the first that give sizes, and so must be known on the host.
-_SIZED = {"Reshape", "Resize", "Split"}
+_SIZED = {"Reshape", "Resize", "Slice", "Split"}
 # Operands after the first that keep their precision in an fp16 engine.
 _EXACT = {"QuantizeLinear", "DequantizeLinear"}
 
@@ -131,6 +131,13 @@ def _reshape(x, shape, allowzero=0):
     return x.reshape([extent or x.shape[i] for i, extent in enumerate(shape)])
 
 
+def _slice(x, starts, ends, axes, steps=None):
+    index = [slice(None)] * x.ndim
+    for axis, *bounds in zip(axes, starts, ends, steps or [1] * len(axes)):
+        index[axis] = slice(*bounds)
+    return x[tuple(index)]
+
+
 _OPERATORS = {
     "Add": torch.add,
     "AveragePool": _average_pool,
@@ -147,6 +154,7 @@ _OPERATORS = {
     "Reshape": _reshape,
     "Resize": _resize,
     "Sigmoid": torch.sigmoid,
+    "Slice": _slice,
     "Split": lambda x, split, axis=0: x.split(split, axis),
     "Transpose": lambda x, perm: x.permute(perm),
 }

@@ -1,0 +1,1 @@
+"""Cuts a stock export before its decode, and builds it for an accelerator."""

@@ -1,0 +1,89 @@
+"""Small edits to an ONNX model, made in place."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, Iterator, Sequence
+
+from onnx import helper, numpy_helper
+
+from edgepost.types import Array
+
+_FIRST_IR_WITH_PLAIN_WEIGHTS = 4
+
+
+def producers(graph: Any) -> dict[str, Any]:
+    """Returns the node that makes each tensor."""
+    return {name: node for node in graph.node for name in node.output}
+
+
+def operators(graph: Any) -> set[str]:
+    return {node.op_type for node in graph.node}
+
+
+def picture_input(graph: Any) -> Any:
+    weights = {tensor.name for tensor in graph.initializer}
+    return next(value for value in graph.input if value.name not in weights)
+
+
+def unlist_weights(model: Any) -> None:
+    """Old exporters list weights as inputs too, which keeps tools from folding them."""
+    keep(model.graph.input, [picture_input(model.graph)])
+    model.ir_version = max(model.ir_version, _FIRST_IR_WITH_PLAIN_WEIGHTS)
+
+
+def keep(entries: Any, wanted: Iterable[Any]) -> None:
+    """Replaces the content of a repeated field."""
+    listed = [*wanted]
+    del entries[:]
+    entries.extend(listed)
+
+
+def add_constant(graph: Any, name: str, values: Array) -> str:
+    graph.initializer.append(numpy_helper.from_array(values, name))
+    return name
+
+
+def add_node(
+    graph: Any, operator: str, inputs: Sequence[str], output: str, **attributes: Any
+) -> str:
+    node = helper.make_node(operator, inputs, [output], f"{output}/node", **attributes)
+    graph.node.append(node)
+    return output
+
+
+def rename(graph: Any, old: str, new: str) -> None:
+    """Renames a tensor wherever a node makes or takes it."""
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [new if name == old else name for name in names]
+
+
+def end_at(graph: Any, outputs: Sequence[Any]) -> None:
+    """Makes these the outputs, and drops all that they do not need."""
+    keep(graph.output, outputs)
+    needed, nodes = {value.name for value in graph.output}, []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            nodes.append(node)
+            needed.update(_inputs(node))
+    keep(graph.node, reversed(nodes))
+    keep(graph.initializer, (t for t in graph.initializer if t.name in needed))
+    del graph.value_info[:]
+
+
+def set_property(model: Any, key: str, text: str) -> None:
+    others = {entry.key: entry.value for entry in model.metadata_props}
+    helper.set_model_props(model, {**others, key: text})
+
+
+def opset_of(model: Any) -> Any:
+    """Returns the entry whose `version` is the model's opset."""
+    return next(each for each in model.opset_import if each.domain in ("", "ai.onnx"))
+
+
+def _inputs(node: Any) -> Iterator[str]:
+    """A branch or a loop also reads tensors from around it."""
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from _inputs(inner)
