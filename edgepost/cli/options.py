@@ -16,9 +16,15 @@ FOLDER = click.Path(path_type=Path, file_okay=False)
 
 _KEYWORD = re.compile(
     r"(?<![^ (])(anchors|box_coding|end2end|family|keypoint_shape|logits|scores|task"
-    r"|board|device|dla|layout|precision|runtime|zero_copy)="
-    r"('\w+'|True|False|\(\d+, \d\))?"
+    r"|board|check|classes|conf|device|dla|layout|names|precision|runtime|zero_copy)="
+    r"('\w+'|True|False|\(\d+, \d\)|\[\[[^=]*?]]|\d+(?:\.\d+)?)?"
 )
+_PHRASES = {
+    r"input_size=\(height, width\)": "--imgsz HxW",
+    r"Pass the outputs .{,20} as sample=, or the": "Inspect a recording, or pass the",
+    r"Pass the outputs .{,20} as sample=": "Inspect a recording with objects in it",
+    r"axes='(\w+)' in the specs": r"--axes \1",
+}
 
 
 def in_command_line_terms(message: str) -> str:
@@ -28,8 +34,12 @@ def in_command_line_terms(message: str) -> str:
         name, value = match[1].replace("_", "-"), match[2] or ""
         if value in ("True", "False"):
             return f"--{name}" if value == "True" else f"--no-{name}"
+        if value.startswith("["):
+            return f"--{name} '{value}'"
         return " ".join([f"--{name}", value.strip("'()").replace(", ", "x")]).strip()
 
+    for pattern, words in _PHRASES.items():
+        message = re.sub(pattern, words, message)
     return _KEYWORD.sub(option, message)
 
 

@@ -7,7 +7,7 @@ from math import pi
 
 import numpy as np
 
-from edgepost.errors import LayoutError
+from edgepost.errors import FindingError, LayoutError
 from edgepost.layout.codings import MAX_FRACTION, NORMALISED
 from edgepost.layout.model import Layout
 from edgepost.layout.tensors import describe
@@ -21,8 +21,12 @@ _MAX_RAW_VALUE = 100
 _MAX_TYPICAL_OFFSET = 8
 
 
-class UndecidedError(LayoutError):
+class UndecidedError(FindingError):
     """Nothing contradicts a reading, but nothing tells how to finish it."""
+
+    @classmethod
+    def of(cls, message: str, fix: str) -> UndecidedError:
+        return cls("ambiguous-layout", message, fix)
 
 
 def with_activations(trial: Trial, logits: bool | None) -> Layout:
@@ -42,9 +46,10 @@ def with_activations(trial: Trial, logits: bool | None) -> Layout:
     elif trial.coding.decoded and _are_fractions(trial, "box"):
         changes["box_coding"] = NORMALISED.get(layout.box_coding, layout.box_coding)
         if not layout.input_size:
-            raise UndecidedError(
+            raise UndecidedError.of(
                 f"The boxes in {describe(trial.specs('box'))} are fractions of the "
-                "input. Pass input_size=(height, width)."
+                "input.",
+                "Pass input_size=(height, width).",
             )
     if trial.has("angle"):
         changes["angle_coding"], sigmoid["angle"] = _angle_coding(trial)
@@ -69,16 +74,21 @@ def scores_are_logits(trial: Trial, stated: bool | None) -> bool:
     if any(high > _MAX_RAW_VALUE for _, high in seen.values()):
         raise LayoutError(f"The scores in {specs} are as large as pixel coordinates.")
     if stated and not outside and (narrow or seen):
-        raise LayoutError(f"{specs} hold probabilities, yet logits=True. Leave it out.")
+        raise FindingError(
+            "activation-mismatch",
+            f"{specs} hold probabilities, yet logits=True.",
+            "Leave it out.",
+        )
     if stated:
         return True
     if outside and (stated is False or narrow or trial.coding.decoded):
         reason = "the range is too narrow for logits" if narrow else "logits=False"
         if stated is None and not narrow:
             reason = "the boxes are decoded"
-        raise LayoutError(
-            f"The scores in {specs} lie outside 0..1, yet {reason}. Check the scales "
-            "and zero points; pass logits=True if they are right."
+        raise FindingError(
+            "activation-mismatch",
+            f"The scores in {specs} lie outside 0..1, yet {reason}.",
+            "Check the scales and zero points; pass logits=True if they are right.",
         )
     if seen or stated is False or trial.coding.decoded:
         return outside
@@ -86,9 +96,10 @@ def scores_are_logits(trial: Trial, stated: bool | None) -> bool:
         return False
     if capacity and (logits := _range_is_for_logits(trial, *capacity)) is not None:
         return logits
-    raise UndecidedError(
-        f"Nothing shows whether {specs} hold logits or probabilities. Pass the "
-        "outputs for a real picture as sample=, or say logits=True or logits=False."
+    raise UndecidedError.of(
+        f"Nothing shows whether {specs} hold logits or probabilities.",
+        "Pass the outputs for a real picture as sample=, or say logits=True or "
+        "logits=False.",
     )
 
 
@@ -120,9 +131,9 @@ def _angle_coding(trial: Trial) -> tuple[str, bool]:
         return "radians", False
     extremes = trial.extremes("angle")
     if extremes is None:
-        raise UndecidedError(
-            f"Nothing shows how {describe(trial.specs('angle'))} holds its angles. "
-            "Pass the outputs for a real picture as sample=."
+        raise UndecidedError.of(
+            f"Nothing shows how {describe(trial.specs('angle'))} holds its angles.",
+            "Pass the outputs for a real picture as sample=.",
         )
     if trial.within_unit("angle", extremes):
         return "fraction", False

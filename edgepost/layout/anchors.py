@@ -46,6 +46,22 @@ def with_anchors(layout: Layout, given: Sequence[Anchors] | None) -> Layout:
     return replace(layout, levels=levels, anchors_assumed=not given)
 
 
+def default_sets(layout: Layout) -> dict[str, list[Anchors]]:
+    """Returns each family's default anchors for a layout's strides."""
+    strides = tuple(level.stride or 0 for level in layout.levels)
+    families = (family for family, own in _DEFAULTS if own == strides)
+    return {family: _default_anchors(family, strides) for family in families}
+
+
+def anchors_text(anchors: Sequence[Anchors], decimals: int = 2) -> str:
+    """Writes anchors in the form that both Python and the command line take."""
+    levels = (
+        ", ".join(",".join(f"{round(n, decimals) or 1:g}" for n in pair) for pair in lv)
+        for lv in anchors
+    )
+    return f"[[{'], ['.join(levels)}]]"
+
+
 def _default_anchors(family: str, strides: tuple[int, ...]) -> list[Anchors]:
     """Returns the anchors that a family's COCO models have."""
     if (family, strides) not in _DEFAULTS:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Sequence
 
-from edgepost.errors import LayoutError
+from edgepost.errors import Finding, FindingError, LayoutError
 from edgepost.layout.activation import UndecidedError, with_activations
 from edgepost.layout.evidence import Evidence
 from edgepost.layout.families.proposal import Proposal
@@ -17,9 +17,13 @@ from edgepost.layout.sample import Sample
 from edgepost.layout.tensors import describe
 from edgepost.layout.trial import Trial
 
+UNKNOWN = "unknown-layout"
+
+_CHECK_SPECS = "Check each tensor's scale, zero point and axes."
 _COCO_CLASSES = 80
 _FAR_FETCHED = 4
 _MOST_LISTED = 4
+_BUT_THEN = ", but then "
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ def choose(
     """Ranks by the data, then by names and metadata, then by what is usual."""
     best: list[Verdict] = []
     # An error that is kept holds its callers' frames in a cycle, and with them a model.
-    refusals: list[str] = []
+    refusals: list[Finding] = []
     ranked = sorted(proposals, key=lambda proposal: _rank(proposal, evidence))
     for _, equals in groupby(ranked, lambda proposal: _rank(proposal, evidence)):
         verdicts = []
@@ -51,14 +55,14 @@ def choose(
             try:
                 verdicts.append(_judge(proposal, sample, evidence))
             except LayoutError as refusal:
-                refusals.append(str(refusal))
+                refusals.append(finding_of(refusal))
         least = min((verdict.cost for verdict in verdicts), default=0)
         if verdicts and (not best or least < best[0].cost):
             best = [verdict for verdict in verdicts if verdict.cost == least]
         if best and not best[0].cost:
             break
     if not best:
-        raise LayoutError(refusals[0])
+        raise FindingError(refusals[0].code, refusals[0].message, refusals[0].fix)
     chosen, *rivals = best
     rivals = [rival for rival in rivals if not _gives_way(rival, chosen)]
     grave = [doubt for doubt in chosen.doubts if doubt != SLIGHT_DOUBT]
@@ -69,14 +73,45 @@ def choose(
     if rivals:
         raise _ambiguity([chosen, *rivals], sample)
     if chosen.proposal.heads.size_is_guessed:
-        raise LayoutError(
+        raise UndecidedError.of(
             f"{describe(chosen.proposal.heads.specs)} holds "
-            f"{_wording(chosen.proposal)}, whose grids its shape cannot show. Pass "
-            "input_size=(height, width)."
+            f"{_wording(chosen.proposal)}, whose grids its shape cannot show.",
+            "Pass input_size=(height, width).",
         )
     if isinstance(chosen.outcome, UndecidedError):
         raise chosen.outcome
+    if evidence.explains:
+        evidence.reasons["reading"] = _reason(chosen, ranked, sample, evidence)
     return chosen.proposal, chosen.outcome
+
+
+def _reason(
+    chosen: Verdict, ranked: list[Proposal], sample: Sample | None, evidence: Evidence
+) -> str:
+    """Says why the closest rival lost."""
+    ours = chosen.proposal
+    rivals = [other for other in ranked if _wording(other) != _wording(ours)]
+    if not rivals:
+        return f"{_wording(ours)}: no other reading fits the shapes and options"
+    try:
+        doubts = _judge(rivals[0], sample, evidence).doubts
+        cause = f"then {doubts[0]}" if doubts else "exporters rarely write that"
+    except LayoutError as refusal:
+        cause = "then " + finding_of(refusal).message.split(_BUT_THEN)[-1].rstrip(".")
+    if _rank(rivals[0], evidence)[:2] > _rank(ours, evidence)[:2]:
+        cause = "that does not suit the names or the metadata"
+    return (
+        f"{_wording(ours)}. Of {len({*map(_wording, rivals)})} other reading(s) the "
+        f"closest is {_wording(rivals[0])}, but {cause}"
+    )
+
+
+def finding_of(error: LayoutError) -> Finding:
+    """An error with no code of its own ends in what to do, if it says that."""
+    if isinstance(error, FindingError):
+        return error.finding
+    message, _, fix = str(error).partition(". ")
+    return Finding(UNKNOWN, "error", f"{message.rstrip('.')}.", fix or _CHECK_SPECS)
 
 
 def _rank(proposal: Proposal, evidence: Evidence) -> tuple[int, ...]:
@@ -95,18 +130,19 @@ def _miscounts(proposal: Proposal, names: tuple[str, ...] | None) -> bool:
 
 
 def _judge(proposal: Proposal, sample: Sample | None, evidence: Evidence) -> Verdict:
+    outcome: Layout | UndecidedError
     layout = proposal.layout()
     data = sample.fields(layout) if sample else {}
-    outcome: Layout | UndecidedError
     try:
-        outcome = layout = with_activations(Trial(layout, data), evidence.stated.logits)
+        outcome = layout = with_activations(Trial(layout, data), evidence.logits)
     except UndecidedError as error:
-        outcome = UndecidedError(str(error))  # without the traceback
+        outcome = UndecidedError(*error.args)  # without the traceback
     except LayoutError as error:
-        raise LayoutError(f"{_misfit(proposal)}. {error}") from None
+        code, _, message, fix = finding_of(error)
+        raise FindingError(code, _misfit(proposal, message), fix) from None
     trial = Trial(layout, data)
     for contradiction in contradictions(trial):
-        raise LayoutError(f"{_misfit(proposal)}, but then {contradiction}.")
+        raise FindingError(UNKNOWN, _misfit(proposal, contradiction), _CHECK_SPECS)
     return Verdict(proposal, outcome, tuple(doubts(trial)))
 
 
@@ -145,9 +181,11 @@ def _refusal(verdict: Verdict, doubt: str) -> LayoutError:
     remedy = "Check the input size"
     if None not in heads.strides and len(heads.parts) == 1:
         remedy = "Heads with other than 3 anchors per level need anchors="
-    return LayoutError(
-        f"{_misfit(verdict.proposal)}, but then {doubt}. {remedy}. If that reading is "
-        f"right all the same, pass {_arguments(verdict, [])}."
+    return FindingError(
+        UNKNOWN,
+        _misfit(verdict.proposal, doubt),
+        f"{remedy}. If that reading is right all the same, pass "
+        f"{_arguments(verdict, [])}.",
     )
 
 
@@ -158,9 +196,10 @@ def _ambiguity(verdicts: list[Verdict], sample: Sample | None) -> LayoutError:
         listed.append(f"{_wording(verdict.proposal)} ({option})")
     more = ", or in other ways" if verdicts[_MOST_LISTED:] else ""
     remedy = "Pass" if sample else "Pass the outputs for any picture as sample=, or"
-    return LayoutError(
+    return UndecidedError.of(
         f"{describe(verdicts[0].proposal.heads.specs)} can be read as "
-        f"{' or as '.join(listed)}{more}. {remedy} the option in brackets."
+        f"{' or as '.join(listed)}{more}.",
+        f"{remedy} the option in brackets.",
     )
 
 
@@ -189,10 +228,11 @@ def _other_way(verdict: Verdict, others: Sequence[Verdict]) -> str:
     return f"names for {verdict.proposal.class_count} classes"
 
 
-def _misfit(proposal: Proposal) -> str:
+def _misfit(proposal: Proposal, cause: str) -> str:
+    cause = cause[0].lower() + cause[1:].rstrip(".")
     return (
         f"No known layout fits the values of {describe(proposal.heads.specs)}. The "
-        f"nearest is {_wording(proposal)}"
+        f"nearest is {_wording(proposal)}{_BUT_THEN}{cause}."
     )
 
 

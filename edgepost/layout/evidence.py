@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Iterable
 
 from edgepost import checks
@@ -55,11 +55,22 @@ class Stated:
 
 @dataclass(frozen=True)
 class Evidence:
-    """`names` are the user's, and must fit. Metadata counts only where it fits."""
+    """`names` are the user's, and must fit. Metadata counts only where it fits.
+
+    `reasons` takes what decided each conclusion; with `explains`, also what takes
+    time to word.
+    """
 
     stated: Stated
     names: tuple[str, ...] | None
     metadata: Metadata
+    reasons: dict[str, str] = field(default_factory=dict)
+    explains: bool = False
+
+    @property
+    def logits(self) -> bool | None:
+        stated = self.stated.logits
+        return self.metadata.logits if stated is None else stated
 
     def anchors(self, levels: int) -> tuple[Anchors, ...] | None:
         """Returns the user's anchors, or else the model's own."""

@@ -67,7 +67,7 @@ class Heads:
         spec = self.spec(self.parts[0])
         rows = spec.extent("p") or 0
         if self.input_size:
-            return _pyramid(self.input_size, rows)[1]
+            return pyramid_of(self.input_size, rows)[1]
         # Three levels have 21 cells for each of the coarsest, and four have 85.
         for count in (USUAL_ANCHOR_COUNT, 1) if rows > spec.channels else ():
             if not (rows % (21 * count) and rows % (85 * count)):
@@ -93,7 +93,7 @@ def coarsest_stride(layout: Layout) -> int | None:
     stride, rows = layout.levels[-1].stride, layout.geometry.grids[-1][1]
     if stride or not layout.input_size:
         return stride
-    return max(_pyramid(layout.input_size, rows)[0], default=None)
+    return max(pyramid_of(layout.input_size, rows)[0], default=None)
 
 
 def _without_prototypes(
@@ -201,7 +201,7 @@ def _fits(heads: Heads, strides: Sequence[int]) -> bool:
     return not heads.prototypes or heads.prototypes.stride < strides[0]
 
 
-def _pyramid(input_size: Size, rows: int) -> tuple[tuple[int, ...], int]:
+def pyramid_of(input_size: Size, rows: int) -> tuple[tuple[int, ...], int]:
     """Returns the strides and the rows per cell that make this many rows."""
     for strides, per_cell in product(_PYRAMIDS, (1, USUAL_ANCHOR_COUNT)):
         if count_cells(input_size, strides) * per_cell == rows:

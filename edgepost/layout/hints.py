@@ -6,14 +6,14 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Sequence
 
-from edgepost.errors import LayoutError, OptionError
+from edgepost.errors import FindingError, LayoutError, OptionError
 from edgepost.layout.activation import UndecidedError, scores_are_logits
-from edgepost.layout.evidence import Stated
-from edgepost.layout.infer import infer_layout
+from edgepost.layout.evidence import Evidence, Stated
+from edgepost.layout.infer import infer_from
 from edgepost.layout.metadata import Metadata
 from edgepost.layout.model import Layout
 from edgepost.layout.names import Names, read_names, renamed
-from edgepost.layout.precision import check_scores, warn_of_lost_confidences
+from edgepost.layout.precision import check_scores
 from edgepost.layout.sample import Sample
 from edgepost.layout.storage import layout_beside, load_layout
 from edgepost.layout.tensors import TensorSpec, describe
@@ -53,41 +53,50 @@ class Hints:
     def settle(
         self,
         specs: Sequence[TensorSpec],
-        input_size: Size,
-        sample: Sequence[Array],
-        carried_layout: Layout | None = None,
-        metadata: Metadata | None = None,
+        input_size: Size | None,
+        sample: Sequence[Array] | None,
+        carried: Layout | None = None,
+        metadata: Metadata = Metadata(),  # noqa: B008 (it is immutable)
+        reasons: dict[str, str] | None = None,
     ) -> Layout:
         """Returns the layout of these tensors.
 
         Args:
             specs: The tensors as their runtime or recording reports them.
-            input_size: The input that gave `sample`.
+            input_size: The input that gives their shapes.
             sample: One frame's outputs.
-            carried_layout: The layout stored with a recording, or beside a model.
+            carried: The layout stored with a recording, or beside a model.
             metadata: The model's.
+            reasons: Takes what decided each conclusion, if the layout is inferred.
         """
-        stated = self.stated.given()
-        known = self.layout if stated or self.layout else carried_layout
+        names = None if self.names is None else read_names(self.names)
+        known = self.layout or (None if self.stated.given() else carried)
+        if not (known or self.stated.given()) and _suits(metadata.layout, specs):
+            known = metadata.layout
         if known is None:
-            if carried_layout:
-                metadata = Metadata(
-                    carried_layout.names, end2end=carried_layout.end2end
-                )
-            return infer_layout(
-                specs, input_size, sample, metadata=metadata, names=self.names, **stated
-            )
-        layout = known if isinstance(known, Layout) else load_layout(known)
-        layout = _fitted(layout, specs, input_size)
-        _check_activation(Trial(layout, Sample(sample).fields(layout)))
-        check_scores(layout)
-        warn_of_lost_confidences(layout)
-        if self.names is None:
-            return layout
-        return renamed(layout, read_names(self.names), self.names)
+            metadata = Metadata.of(carried) if carried else metadata
+            evidence = Evidence(self.stated, names, metadata)
+            if reasons is not None:
+                evidence = replace(evidence, reasons=reasons, explains=True)
+            layout = infer_from(evidence, specs, input_size, sample)
+        else:
+            layout = known if isinstance(known, Layout) else load_layout(known)
+            layout = fitted_to(layout, specs, input_size or layout.input_size)
+            data = Sample(sample).fields(layout) if sample else {}
+            _check_activation(Trial(layout, data))
+            check_scores(layout)
+        return layout if names is None else renamed(layout, names, self.names)
 
 
-def _fitted(layout: Layout, specs: Sequence[TensorSpec], input_size: Size) -> Layout:
+def _suits(layout: Layout | None, specs: Sequence[TensorSpec]) -> bool:
+    """A model keeps its properties when another tool cuts or extends its graph."""
+    names = {spec.name for spec in specs}
+    return layout is not None and names == {spec.name for spec in layout.tensors}
+
+
+def fitted_to(
+    layout: Layout, specs: Sequence[TensorSpec], input_size: Size | None
+) -> Layout:
     """Points a layout at the actual tensors, whose types and scales hold."""
     old, new = ([spec.name for spec in each] for each in (layout.tensors, specs))
     by_name = sorted(old) == sorted(set(new))
@@ -121,9 +130,10 @@ def _check_activation(trial: Trial) -> None:
         return
     needed = "sigmoid" if logits else "none"
     if activation != needed:
-        raise LayoutError(
+        raise FindingError(
+            "activation-mismatch",
             f"The layout says activation: {activation} for "
             f"{describe(trial.specs('classes'))}, but that holds "
-            f"{'logits' if logits else 'probabilities'}. Change that to {needed}, or "
-            "use the layout that was made for this model."
+            f"{'logits' if logits else 'probabilities'}.",
+            f"Change that to {needed}, or use the layout that was made for this model.",
         )

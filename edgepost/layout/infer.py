@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 from typing import Any, Iterable, Mapping, Sequence
 
 from edgepost import checks
-from edgepost.errors import LayoutError
+from edgepost.errors import EdgepostWarning, LayoutError
+from edgepost.layout.activation import UndecidedError
 from edgepost.layout.anchors import with_anchors
 from edgepost.layout.choosing import choose
 from edgepost.layout.codings import KEYPOINT_OFFSETS, NORMALISED
@@ -19,7 +21,7 @@ from edgepost.layout.heads import find_heads
 from edgepost.layout.metadata import Metadata, read_metadata
 from edgepost.layout.model import Layout
 from edgepost.layout.names import Names, read_names, renamed
-from edgepost.layout.precision import warn_of_lost_confidences
+from edgepost.layout.precision import lost_confidences
 from edgepost.layout.sample import Sample
 from edgepost.layout.tensors import TensorSpec, describe
 from edgepost.layout.validation import MAX_TENSORS
@@ -69,16 +71,28 @@ def infer_layout(
     Raises:
         LayoutError: If no reading fits, or more than one does.
     """
-    specs = _checked(specs)
-    if input_size is not None:
-        input_size = checks.size("input_size", input_size)
     stated = Stated(
         family, anchors, task, box_coding, scores, keypoint_shape, end2end, logits
     )
     listed = None if names is None else read_names(names)
     evidence = Evidence(stated, listed, read_metadata(metadata))
-    data = None if sample is None else Sample(sample)
+    layout = infer_from(evidence, specs, input_size, sample)
+    for finding in lost_confidences(layout):
+        warnings.warn(str(finding), EdgepostWarning, stacklevel=2)
+    return layout if listed is None else renamed(layout, listed, names)
 
+
+def infer_from(
+    evidence: Evidence,
+    specs: Iterable[TensorSpec],
+    input_size: Size | None,
+    sample: Sequence[Any] | None,
+) -> Layout:
+    """Does the work of `infer_layout`, short of giving the user's names."""
+    specs, stated = _checked(specs), evidence.stated
+    if input_size is not None:
+        input_size = checks.size("input_size", input_size)
+    data = None if sample is None else Sample(sample)
     if evidence.metadata.task == "classify":
         raise LayoutError(
             "The model's metadata says that it classifies: it finds no boxes."
@@ -99,8 +113,7 @@ def infer_layout(
     layout = _with_stated_unit(layout, stated, data)
     if proposal.class_count in (None, len(evidence.metadata.names)):
         layout = replace(layout, names=evidence.metadata.names or layout.names)
-    warn_of_lost_confidences(layout)
-    return layout if listed is None else renamed(layout, listed, names)
+    return layout
 
 
 def _checked(specs: Iterable[TensorSpec]) -> tuple[TensorSpec, ...]:
@@ -154,26 +167,28 @@ def _with_family(
 ) -> Layout:
     """Settles the family, and with it NMS, the feed and raw keypoints' coding."""
     stated, metadata = evidence.stated, evidence.metadata
-    family = stated.family
+    family, source = stated.family, "as stated"
     if not family and metadata.family in proposal.families:
-        family = metadata.family
-    end2end = stated.end2end
-    if end2end is None:
-        end2end = proposal.end2end
-    if end2end is None:
-        end2end = _is_one_to_one(layout, sample, evidence)
+        family, source = metadata.family, "the metadata says so"
+    end2end, evidence.reasons["nms"] = _is_one_to_one(
+        layout, proposal, sample, evidence
+    )
     has_bins = layout.box_coding == "distribution"
     if not family and end2end and proposal.end2end is None:
         family = "yolov10" if has_bins else "yolo26"
+        source = "it has such heads, one-to-one"
     if not family and sample and _objectness_is_one(layout, sample):
-        family = "yolov6"
+        family, source = "yolov6", "its objectness is 1 throughout"
+    kin = ", ".join(proposal.families)
+    evidence.reasons["family"] = source if family else f"such outputs come from {kin}"
 
     coding = layout.keypoint_coding
     if coding in KEYPOINT_OFFSETS:
         if not family and not has_bins:
-            raise LayoutError(
+            raise UndecidedError.of(
                 f"The keypoints of {describe(layout.tensors)} can be read as YOLOv8's "
-                "or as YOLO26's. Pass family='yolov8' or family='yolo26'."
+                "or as YOLO26's.",
+                "Pass family='yolov8' or family='yolo26'.",
             )
         coding = FAMILIES[family or layout.family].keypoints
     family = family or layout.family
@@ -183,16 +198,25 @@ def _with_family(
     )
 
 
-def _is_one_to_one(layout: Layout, sample: Sample | None, evidence: Evidence) -> bool:
-    """Where nothing tells, NMS stays: it costs a one-to-one model little."""
-    if evidence.stated.family:
-        return FAMILIES[evidence.stated.family].end2end
+def _is_one_to_one(
+    layout: Layout, proposal: Proposal, sample: Sample | None, evidence: Evidence
+) -> tuple[bool, str]:
+    """Returns the answer and its reason."""
+    stated = evidence.stated
+    if stated.end2end is not None:
+        return stated.end2end, "as stated"
+    if proposal.end2end is not None:
+        return proposal.end2end, "as for all outputs of this form"
+    if stated.family:
+        return FAMILIES[stated.family].end2end, "as for the stated family"
     duplicates = has_duplicates(layout, sample) if sample else None
     if duplicates:
-        return False
+        return False, "confident cells have neighbours that agree with them"
     if evidence.metadata.end2end is not None:
-        return evidence.metadata.end2end
-    return duplicates is False and layout.box_coding != "distribution"
+        return evidence.metadata.end2end, "the metadata says so"
+    if duplicates is False and layout.box_coding != "distribution":
+        return True, "confident cells have no neighbours that agree with them"
+    return False, "nothing tells, and it costs a one-to-one model little"
 
 
 def _objectness_is_one(layout: Layout, sample: Sample) -> bool:

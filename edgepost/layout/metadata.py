@@ -25,6 +25,7 @@ Value = TypeVar("Value")
 FILE_NAME = "metadata.yaml"
 LAYOUT_KEY = "edgepost_layout"
 
+_LONGEST_LITERAL = 1 << 18  # 10,000 names; parsing takes 500 bytes a character
 _JUNK = (KeyError, MemoryError, RecursionError, SyntaxError, TypeError, ValueError)
 
 
@@ -41,6 +42,7 @@ class Metadata:
     largest_stride: int | None = None
     anchors: tuple[Anchors, ...] = ()
     layout: Layout | None = None
+    logits: bool | None = None
 
     @classmethod
     def of(cls, layout: Layout) -> Metadata:
@@ -112,6 +114,8 @@ def _parse(keys: Mapping[str, Any]) -> Metadata:
         """ONNX properties are Python text. Other exporters may store anything."""
         with suppress(*_JUNK, EdgepostError):
             value = keys[key]
+            if isinstance(value, str) and len(value) > _LONGEST_LITERAL:
+                return None
             return check(ast.literal_eval(value) if isinstance(value, str) else value)
         return None
 

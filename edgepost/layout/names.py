@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Iterable, Mapping, Union
 
 from edgepost.documents import read_document
-from edgepost.errors import InputError, LayoutError
+from edgepost.errors import FindingError, InputError
 from edgepost.files import PACKAGE, read_text
 from edgepost.layout.model import Layout
 from edgepost.types import PathLike
@@ -42,10 +42,13 @@ def renamed(layout: Layout, names: tuple[str, ...], origin: object) -> Layout:
     count = len(layout.names)
     if not names or (len(names) != count and not layout.levels[0].class_id):
         shown = origin if isinstance(origin, (str, os.PathLike)) else "names"
-        raise LayoutError(
+        raise FindingError(
+            "class-count-mismatch",
             f"{shown} holds {len(names)} class name(s), but the model has {count} "
-            "classes. Give the names that it was trained with, one per class, with no "
-            "heading and no background class."
+            "classes.",
+            "Give the names that it was trained with, one per class, with no heading "
+            "and no background class.",
+            layout,
         )
     return replace(layout, names=names)
 

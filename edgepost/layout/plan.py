@@ -80,6 +80,13 @@ class LevelPlan:
         roles = "box", *_SCORE_ROLES
         return [self.readings[role] for role in roles if role in self.readings]
 
+    @property
+    def ceiling(self) -> float:
+        """The score of a certain object, once the level's codes have rounded it."""
+        tables = (reading.table for reading in self.scored[1:])
+        factors = [x[np.abs(x - 1).argmin()] for x in tables if x is not None]
+        return min(float(math.prod(factors)), 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:

@@ -22,6 +22,9 @@ ANCHOR_AXES = ("nahwc", "nachw", "napc", "apc")
 FLAT_AXES = ("ncp", "npc", "nccp", "npcc", "ncpc", "cp", "pc")
 AXES = (*MAP_AXES, *ANCHOR_AXES, *FLAT_AXES, "np", "nc", "n")
 
+# NumPy parses the text of a dtype, and reports a slip as a SyntaxError.
+_MALFORMED = (AttributeError, OverflowError, SyntaxError, TypeError, ValueError)
+
 
 @dataclass(frozen=True)
 class Packing:
@@ -84,7 +87,7 @@ class TensorSpec:
                 "zero_point": _single(self.zero_point),
                 "axes": self.axes and self.axes.lower(),
             }
-        except (AttributeError, TypeError, ValueError) as error:
+        except _MALFORMED as error:
             raise LayoutError(
                 f"Tensor {self.name!r} is not described properly ({error}). Expected "
                 "a list of extents, a dtype, and one scale and zero point."

@@ -7,11 +7,13 @@ each worker and keeps them loaded until the ExitStack `cleanup` closes.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import Iterable
 
 import numpy as np
 
+from edgepost.errors import Finding
 from edgepost.layout.metadata import Metadata
-from edgepost.layout.model import Feed
+from edgepost.layout.model import Feed, Layout
 from edgepost.layout.tensors import TensorSpec
 from edgepost.runtimes.settings import MAX_BATCH
 from edgepost.runtimes.sizing import Sizes
@@ -36,6 +38,10 @@ class Runtime(ABC):
     @abstractmethod
     def describe(self) -> list[TensorSpec]:
         """Returns the specs of the last run's outputs."""
+
+    def findings(self, layout: Layout) -> Iterable[Finding]:
+        """Returns what the model's file shows to be wrong, given its layout."""
+        return ()
 
 
 class HostRuntime(Runtime):

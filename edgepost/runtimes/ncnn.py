@@ -5,15 +5,15 @@ from __future__ import annotations
 from contextlib import ExitStack, closing
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 import ncnn
 import numpy as np
 
-from edgepost.errors import InputError, LayoutError
+from edgepost.errors import Finding, FindingError, InputError
 from edgepost.files import accessing
 from edgepost.layout.metadata import metadata_of
-from edgepost.layout.model import Feed
+from edgepost.layout.model import Feed, Layout
 from edgepost.layout.tensors import TensorSpec
 from edgepost.runtimes.base import HostRuntime, network_input
 from edgepost.runtimes.ncnn_graph import read_graph
@@ -47,10 +47,17 @@ class NcnnRuntime(HostRuntime):
             weights.open("rb").close()
         self._net = ncnn.Net()
         self._net.register_custom_layer("YoloV5Focus", _Focus.create, _Focus.destroy)
+        # ncnn crashes on a kind of layer that it does not know.
+        kinds = sorted(self._graph.kinds - {"YoloV5Focus"})
+        if unknown := [kind for kind in kinds if ncnn.layer_to_index(kind) < 0]:
+            raise InputError(
+                f"{model} has layers that ncnn does not know: {', '.join(unknown)}. "
+                "Convert it again with pnnx; the only custom layer here is YoloV5Focus."
+            )
         if self._net.load_param_mem(self._graph.text):
             raise InputError(
                 f"ncnn cannot load {model}; its reason is printed above. Check that "
-                "the file is whole, and has no custom layer but YoloV5Focus."
+                "the file is whole."
             )
         if self._net.load_model(str(weights)):
             raise InputError(
@@ -80,6 +87,17 @@ class NcnnRuntime(HostRuntime):
             for name, shape in zip(self._output_names, self._shapes)
         ]
 
+    def findings(self, layout: Layout) -> Iterator[Finding]:
+        if self._graph.fixed_reshapes and layout.input_size:
+            yield Finding(
+                "fixed-reshape",
+                "info",
+                "{} has Reshape layers that fit an input of {}x{} alone.".format(
+                    self._model, *layout.input_size
+                ),
+                "For another size, convert it again.",
+            )
+
     def close(self) -> None:
         self._net.clear()
 
@@ -101,10 +119,12 @@ class NcnnRuntime(HostRuntime):
                 remedy = "Pass the size that it was converted for as --imgsz HxW"
                 if not self._graph.has_constants:
                     remedy += ", or set each final Reshape's cell count to -1"
-                raise LayoutError(
+                raise FindingError(
+                    "fixed-reshape",
                     f"The Reshape layer {layer!r} in {self._model} is fixed to "
                     f"{list(fixed)}, but an input of {shape[2]}x{shape[3]} gives it "
-                    f"{list(found)}. {remedy}."
+                    f"{list(found)}.",
+                    f"{remedy}.",
                 )
         self._sound_shapes.add(shape)
 

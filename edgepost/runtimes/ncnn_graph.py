@@ -30,7 +30,11 @@ class Graph(NamedTuple):
 
     text: str
     fixed_reshapes: list[tuple[str, str, Shape]]
-    has_constants: bool
+    kinds: set[str]
+
+    @property
+    def has_constants(self) -> bool:
+        return "MemoryData" in self.kinds
 
 
 class _Layer(NamedTuple):
@@ -46,7 +50,7 @@ def read_graph(model: Path) -> Graph:
     text = read_text(model)
     blob_count, lines = _split(text, model)
     blobs: set[str] = set()
-    fixed, constants = [], False
+    fixed, kinds = [], set()
     for number, line in lines:
         try:
             layer = _parse_layer(line)
@@ -59,13 +63,13 @@ def read_graph(model: Path) -> Graph:
                 f"Line {number} of {model} is not a sound ncnn layer: {error}. "
                 "Correct the line, or convert the model again."
             ) from None
-        constants |= layer.kind == "MemoryData"
+        kinds.add(layer.kind)
     if not len(blobs) <= blob_count <= MAX_BLOBS:
         raise InputError(
             f"{model} declares {blob_count} blobs, and its layers make {len(blobs)}; "
             f"the limit is {MAX_BLOBS}. Correct the second number on its second line."
         )
-    return Graph(text, fixed, constants)
+    return Graph(text, fixed, kinds)
 
 
 def _split(text: str, model: Path) -> tuple[int, list[tuple[int, str]]]:

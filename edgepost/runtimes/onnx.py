@@ -9,7 +9,7 @@ from typing import Any
 
 import onnxruntime
 
-from edgepost.errors import InputError
+from edgepost.errors import FindingError, InputError
 from edgepost.layout.metadata import metadata_of
 from edgepost.layout.model import Feed
 from edgepost.layout.tensors import TensorSpec
@@ -71,10 +71,14 @@ class OnnxRuntime(HostRuntime):
         try:
             outputs: list[Array] = self._session.run(None, {self._input_name: tensor})
         except Exception as error:
-            raise InputError(
-                f"{self._model} fails on an input of shape {list(tensor.shape)}. If it "
-                f"needs one size, give that as --imgsz HxW. ONNX Runtime said: {error}"
-            ) from None
+            message = f"{self._model} fails on an input of shape {list(tensor.shape)}."
+            fix = (
+                "If it needs one size, give that as --imgsz HxW. ONNX Runtime said: "
+                f"{error}"
+            )
+            if "Reshape node" in str(error):
+                raise FindingError("fixed-reshape", message, fix) from None
+            raise InputError(f"{message} {fix}") from None
         self._outputs = [(output.shape, output.dtype) for output in outputs]
         return outputs
 

@@ -44,6 +44,8 @@ class Sizes:
             str(low) if low == high else name if high == MAX_SIDE else None
             for name, low, high in zip("HW", self.smallest, self.largest)
         ]
+        if sides == ["H", "W"]:
+            return "of any size"
         if all(sides):
             return "fixed at {}x{}".format(*sides)
         return "from {}x{} to {}x{}".format(*self.smallest, *self.largest)

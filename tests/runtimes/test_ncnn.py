@@ -102,7 +102,7 @@ def test_an_ultralytics_folder_brings_its_size_and_names(tmp_path):
     [
         (".param", lambda data: data[:200], "not a whole ncnn graph"),
         (".param", lambda data: b"", "not a whole ncnn graph"),
-        (".param", lambda data: data.replace(b"Permute ", b"Other "), "cannot load"),
+        (".param", lambda data: data.replace(b"Permute ", b"Other "), "know: Other"),
         (".bin", lambda data: data[:200], "does not hold the weights"),
         (".bin", None, r"Cannot read .*toy\.bin"),
     ],
