@@ -15,8 +15,9 @@ from edgepost import checks
 from edgepost.board import Board, find_board
 from edgepost.detections import Detections
 from edgepost.errors import InputError, LayoutError
-from edgepost.frames import PIXEL_FORMATS, Frame, sample_frame
-from edgepost.layout.heads import coarsest_stride
+from edgepost.findings.ranges import miscounted_names
+from edgepost.findings.watch import Watch
+from edgepost.frames import PIXEL_FORMATS, Frame
 from edgepost.layout.hints import Hints
 from edgepost.layout.metadata import Metadata
 from edgepost.layout.model import Layout
@@ -72,6 +73,8 @@ class Detector:
         precision: For an .onnx model in TensorRT: "fp16" (the default), "fp32" or
             "int8".
         dla: The number of the DLA core that TensorRT is to use.
+        check: Whether to make the tests of `edgepost inspect`. They raise an error
+            where boxes would be wrong or absent, and otherwise warn.
         **options: `layout`, a Layout or the path of one; or else `names`, `family`
             and the others that `infer_layout` takes. Also `conf`, `iou` and the
             others that `Postprocessor` takes.
@@ -95,10 +98,12 @@ class Detector:
         zero_copy: bool = False,
         precision: str | None = None,
         dla: int | None = None,
+        check: bool = True,
         **options: Any,
     ) -> None:
         hints, path = Hints.taken_from(options), find_model(Path(model))
-        options = vars(Options.of(options))  # fails before a build of minutes
+        wanted = Options.of(options)  # fails before a build of minutes
+        checks.choice("check", check, (False, True))
         self.board = board_for(path, board, runtime)
         settings = Settings(
             self.board,
@@ -120,24 +125,20 @@ class Detector:
             cleanup.callback(_close_streams, self._streams)
             self._pool = pool = cleanup.enter_context(closing(Pool(runtimes, settings)))
 
-            # A real picture shows the shapes, the activations and whether objects get
-            # duplicates, and it warms everything up.
-            frame = sample_frame()
-            box = Letterbox.fit(frame.size, pool.sizing.largest_input())
-            probe = pool.run(frame, box, keeps_outputs=True)
-            metadata = runtimes[0].metadata
+            probe, metadata = pool.probe(), runtimes[0].metadata
             self.layout = _layout_of(path, probe, hints, settings.layout, metadata)
-            pool.sizing.largest_stride = (
-                coarsest_stride(self.layout) or metadata.largest_stride or 0
-            )
-            pool.sizing.check_exact()
-            pool.feed = self.layout.feed
-            make = partial(
-                Postprocessor, backend=self.board.backend, device=device, **options
-            )
-            pool.decoders = backend.enter_context(closing(Decoders(self.layout, make)))
-            pool.decoders.of(probe.specs)(probe.outputs)
-            pool.warm_up(frame, box)
+            pool.adopt(self.layout)
+            make = partial(Postprocessor, backend=self.board.backend, device=device)
+            decoders = Decoders(self.layout, partial(make, **vars(wanted)))
+            pool.decoders = backend.enter_context(closing(decoders))
+            decoders.of(probe.specs)(probe.outputs)
+            pool.warm_up(probe)
+            if check:
+                known = [*runtimes[0].findings(self.layout)]
+                known += () if hints.names else miscounted_names(self.layout, metadata)
+                watch = Watch(self.layout, wanted, make)
+                watch.begin(probe.outputs, probe.letterboxes[0], known)
+                decoders.watch = backend.enter_context(closing(watch))
             self._close = weakref.finalize(self, _close, cleanup.pop_all(), os.getpid())
 
     @property
@@ -211,7 +212,7 @@ def _layout_of(
         layout = hints.settle(probe.specs, size, probe.outputs, known, metadata)
     except LayoutError as error:
         if known and not hints.layout:
-            raise LayoutError(f"{layout_beside(model)}: {error}") from None
+            raise error.about(layout_beside(model)) from None
         raise
     if known:  # no inference can find an int8 input's scale
         return replace(layout, feed=replace(layout.feed, scale=known.feed.scale))

@@ -95,6 +95,7 @@ class Npu:
         log: If false, only contexts and violations are logged, and no input is kept.
         platform: The chip that the model file names.
         toolkit: The converter version that the model file names.
+        **notes: The model file's `std` and `custom_string`.
     """
 
     def __init__(
@@ -112,6 +113,7 @@ class Npu:
         log=True,
         platform="rk3588",
         toolkit="2.3.2",
+        **notes,
     ):
         self.folder = Path(folder).resolve()
         self.env = {"RKNN_STANDIN": str(self.folder)}
@@ -127,7 +129,7 @@ class Npu:
         for name in ("tensors.bin", "input.bin"):
             (self.folder / name).unlink(missing_ok=True)
         (self.folder / "calls.tsv").write_text("")
-        self.model.write_bytes(model_file(graphs, platform, toolkit))
+        self.model.write_bytes(model_file(graphs, platform, toolkit, **notes))
         lines = [
             f"id {uuid.uuid4()} cores {cores} batch {batch}",
             f"delay_ns {round(delay_ms * 1e6)} log {log:d} version {version}",

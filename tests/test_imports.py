@@ -12,12 +12,16 @@ LAYERS = [
     "layout",
     "backends",
     "postprocessor",
+    "findings",
     "runtimes",
     "workers",
     "detector",
     "sources",
     "sinks",
     "pipeline",
+    "replay",
+    "convert",
+    "inspection",
     "cli",
 ]
 

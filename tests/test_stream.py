@@ -206,7 +206,7 @@ def test_ctrl_c_ends_a_program_cleanly(request, tmp_path, board):
         program.send_signal(signal.SIGINT)
         errors = program.communicate(timeout=60)[1]
     assert program.returncode == -signal.SIGINT
-    assert errors.endswith("KeyboardInterrupt\n")
+    assert "KeyboardInterrupt" in errors.splitlines()
     assert errors.count("Traceback") == 1
 
 
@@ -220,5 +220,5 @@ def test_a_forked_child_is_refused_and_leaves_the_contexts_alone(make_npu):
         "    os.wait()\n"
         "print(len(detector(sample_frame().pixels)))"
     )
-    assert "Make one in each process" in ran.stderr.splitlines()[-1]
+    assert "Make one in each process" in ran.stderr
     assert int(ran.stdout) > 0

@@ -55,7 +55,8 @@ def record(
                 f"{path} exists. Choose another --out, or add --overwrite."
             )
 
-    with Detector(model, **options) as detector:
+    # Recordings are how a faulty model's outputs get to where they can be studied.
+    with Detector(model, check=False, **options) as detector:
 
         def take(job: tuple[Path, Path]) -> tuple[Recording, Path]:
             return pipeline.record(detector, job[0], model), job[1]

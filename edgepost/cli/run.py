@@ -47,6 +47,9 @@ _RUNTIME_OPTIONS = (
 @runtime_options
 @model_options
 @result_options
+@click.option(
+    "--check/--no-check", default=True, help="Make the tests of edgepost inspect."
+)
 @click.option("--save", type=FOLDER, help="Write annotated pictures here.")
 @click.option(
     "--jsonl", type=FILE, help="Write a JSON line per frame; - is standard output."
@@ -59,6 +62,7 @@ def run(
     model: Path | None,
     board: str,
     device: int,
+    check: bool,
     save: Path | None,
     jsonl: Path | None,
     as_json: bool,
@@ -75,6 +79,7 @@ def run(
     from edgepost.files import SAMPLE, SAMPLE_PICTURE
     from edgepost.layout.hints import Hints
     from edgepost.layout.options import Options
+    from edgepost.replay import Replayer
     from edgepost.sources.listing import list_pictures, list_recordings
 
     if as_json and jsonl == _STANDARD_OUTPUT:
@@ -88,7 +93,7 @@ def run(
             )
     result_settings = dict(options)
     hints = Hints.taken_from(result_settings)
-    Options(**result_settings)  # fails before a model is loaded
+    wanted = Options(**result_settings)  # fails before a model is loaded
     json_alone = as_json or jsonl == _STANDARD_OUTPUT
     say = partial(click.echo, err=json_alone)
 
@@ -97,15 +102,16 @@ def run(
         outcomes: Iterator[Result | InputError]
         if model:
             entries = list_pictures(sources or [SAMPLE_PICTURE], save)
-            detector = Detector(model, board, device=device, **running, **options)
+            detector = Detector(
+                model, board, device=device, check=check, **running, **options
+            )
             stack.enter_context(detector)
             outcomes = stack.enter_context(closing(pipeline.detect(detector, entries)))
             profile, runtime = detector.board, f", {detector.runtime}"
         else:
             profile, runtime = find_board(board), ""
             entries = list_recordings(sources or [SAMPLE])
-            result_settings["device"] = device
-            replayer = pipeline.Replayer(profile, hints, result_settings)
+            replayer = Replayer(profile.backend, device, hints, wanted, check)
             stack.enter_context(closing(replayer))
             outcomes = map(partial(pipeline.attempt, replayer.replay), entries)
         inputs = [entry.path for entry in entries]
@@ -113,10 +119,7 @@ def run(
             stack.enter_context(closing(sink))
             for sink in _sinks(save, jsonl, as_json, inputs, say, out)
         ]
-        assumed = None
         for result in each_readable(outcomes, len(entries)):
-            if result.layout.anchors_assumed:
-                assumed = result.layout.family
             for sink in sinks:
                 sink.write(result)
 
@@ -125,11 +128,6 @@ def run(
         say(
             "This is the bundled sample. For your own model: "
             "edgepost run PICTURES --model X.onnx"
-        )
-    elif assumed and not hints.layout:
-        say(
-            f"The anchors are assumed to be {assumed}'s. If training changed "
-            "them, give --anchors."
         )
 
 

@@ -12,6 +12,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from edgepost.board import Board
+from edgepost.comparison import long_sides, recurs
 from edgepost.detections import Detections
 from edgepost.detector import Detector
 from edgepost.doctor.finding import Finding
@@ -153,7 +154,7 @@ class _Subject:
         pixels = self._frame.letterboxed(self._trace.letterbox, feed.colour_order)
         with ExitStack() as cleanup:
             (context,) = open_contexts(file, self._board, [0], cleanup)
-            runtime = CopyingRuntime(self._model, context, floats=True)
+            runtime = CopyingRuntime(file, context, floats=True)
             outputs = runtime.infer(np.stack([pixels] * context.batch), 0)
         return [output[:1] for output in outputs]
 
@@ -192,30 +193,18 @@ def _alike(stated: TensorSpec, reported: TensorSpec) -> bool:
 def _same(found: Detections, expected: Detections) -> str:
     if len(found) != len(expected):
         raise EdgepostError(f"{len(found)} detections against {len(expected)}")
-    if missing := np.count_nonzero(~_recurs(expected, found, 0.05, 1e-4)):
+    if missing := np.count_nonzero(~recurs(expected, found, 0.05, 1e-4)):
         raise EdgepostError(f"{missing} of {len(found)} detections differ")
     return f"the same {len(found)} detections"
 
 
 def _near(found: Detections, expected: Detections) -> str:
     """Half precision moves scores a little, and may let a neighbour win NMS."""
-    sides = np.ptp(expected.xyxy.reshape(-1, 2, 2), axis=1).max(axis=1, keepdims=True)
-    recur = _recurs(expected, found, sides / 5, 0.05)[expected.confidence > 0.2]
+    pixels = long_sides(expected) / 5
+    recur = recurs(expected, found, pixels, 0.05)[expected.confidence > 0.2]
     if not len(recur):
         raise _SkippedError("the model finds nothing in the sample picture")
     verdict = f"TensorRT finds {recur.sum()} of ONNX Runtime's {len(recur)} detections"
     if not recur.all():
         raise EdgepostError(f"{verdict}. Try precision='fp32'.")
     return verdict
-
-
-def _recurs(
-    expected: Detections, found: Detections, pixels: Any, score: float
-) -> Array:
-    """Tells for each expected detection whether one like it was found."""
-    alike = (
-        (expected.class_id[:, None] == found.class_id)
-        & (np.abs(expected.confidence[:, None] - found.confidence) <= score)
-        & (np.abs(expected.xyxy[:, None] - found.xyxy).max(axis=2) <= pixels)
-    )
-    return np.asarray(alike.any(axis=1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -9,7 +10,8 @@ import numpy as np
 
 from edgepost.errors import InputError
 from edgepost.files import accessing
-from edgepost.types import Array
+from edgepost.letterbox import PADDING_GREY
+from edgepost.types import Array, Size
 
 MAX_PICTURE_BYTES = 1 << 30
 
@@ -30,3 +32,11 @@ def read_picture(path: Path) -> Array:
             "TIFF or WebP file of at most 2^30 pixels."
         )
     return picture
+
+
+def picture_of_size(path: Path | None, size: Size) -> Array:
+    """Returns a picture to draw on: this one if it has that size, or else grey."""
+    with suppress(InputError):
+        if path and (picture := read_picture(path)).shape[:2] == size:
+            return picture
+    return np.full((*size, 3), PADDING_GREY, np.uint8)

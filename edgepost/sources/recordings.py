@@ -35,6 +35,12 @@ class Recording:
     model: str | None = None
     picture: str | None = None
 
+    @property
+    def model_key(self) -> object:
+        """Equal for the frames of one model, at any input size."""
+        tensors = ((s.name, s.dtype, s.scale, s.zero_point) for s in self.specs)
+        return str(self.model), *tensors
+
 
 def read_recording(path: Path) -> Recording:
     """Reads the pair of files that `path` is one of."""

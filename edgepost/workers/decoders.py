@@ -6,18 +6,24 @@ import threading
 from dataclasses import replace
 from typing import Callable, Sequence
 
+from edgepost.findings.watch import Watch
 from edgepost.layout.model import Layout
 from edgepost.layout.tensors import TensorSpec
 from edgepost.postprocessor import Postprocessor
 
 
 class Decoders:
-    """There is one, unless a dynamic .rknn model has other scales at another size."""
+    """There is one, unless a dynamic .rknn model has other scales at another size.
+
+    Attributes:
+        watch: Sees each batch's outputs and results, while it is active.
+    """
 
     def __init__(self, layout: Layout, make: Callable[[Layout], Postprocessor]) -> None:
         self._layout, self._make = layout, make
         self._made: dict[object, Postprocessor] = {}
         self._lock = threading.Lock()
+        self.watch: Watch | None = None
 
     def of(self, specs: Sequence[TensorSpec]) -> Postprocessor:
         scales = tuple([(spec.scale, spec.zero_point) for spec in specs])

@@ -20,6 +20,7 @@ from edgepost.frames import Frame
 from edgepost.layout.model import Feed
 from edgepost.letterbox import Letterbox
 from edgepost.runtimes.settings import Settings
+from edgepost.types import Array
 from edgepost.workers.base import Batch, Worker
 
 if TYPE_CHECKING:
@@ -103,8 +104,12 @@ class DeviceWorker(Worker):
             ]:
                 since = self._event(batch, end).time_since
                 batch.milliseconds[stage] = since(self._event(batch, begin))
+            download = partial(_download, outputs)
+            watch = batch.decoders and batch.decoders.watch
+            if post and watch and watch.active:
+                watch.see(post, outputs, batch.letterboxes, batch.found, download)
             if batch.keeps_outputs:
-                batch.outputs = [output.download() for output in outputs]
+                batch.outputs = download()
 
     def _mark(self, batch: Batch, moment: str, stage: str) -> Any:
         return self._event(batch, moment).record(self._held[stage])
@@ -115,3 +120,7 @@ class DeviceWorker(Worker):
             # Otherwise a waiting thread spins, on one of a board's few cores.
             self._held[name] = cuda.Event(cuda.event_flags.BLOCKING_SYNC)
         return self._held[name]
+
+
+def _download(outputs: list[DeviceArray]) -> list[Array]:
+    return [output.download() for output in outputs]

@@ -46,9 +46,9 @@ class HostWorker(Worker):
         super().close()
 
     def _infer(self, batch: Batch, tensor: Array) -> list[Array]:
-        watch = Stopwatch(batch.milliseconds)
+        clock = Stopwatch(batch.milliseconds)
         outputs = self._runtime.infer(tensor, batch.slot % self.slots)
-        watch.lap("inference")
+        clock.lap("inference")
         batch.specs = self._runtime.describe()
         if len(tensor) > (count := len(batch.letterboxes)):
             return [output[:count] for output in outputs]
@@ -69,9 +69,11 @@ class HostWorker(Worker):
 
 def _decode(batch: Batch, outputs: list[Array]) -> None:
     if batch.decoders:
-        watch, post = Stopwatch(batch.milliseconds), batch.decoders.of(batch.specs)
+        clock, post = Stopwatch(batch.milliseconds), batch.decoders.of(batch.specs)
         post.enqueue(outputs, letterboxes=batch.letterboxes, slot=batch.slot)
         batch.found = post.collect(batch.slot)
-        watch.lap("postprocess")
+        clock.lap("postprocess")
+        if (watch := batch.decoders.watch) and watch.active:
+            watch.see(post, outputs, batch.letterboxes, batch.found)
     if batch.keeps_outputs:
         batch.outputs = [output.copy() for output in outputs]

@@ -9,8 +9,9 @@ from contextlib import ExitStack
 from typing import Callable, Sequence
 
 from edgepost.errors import EdgepostError
-from edgepost.frames import Frame
-from edgepost.layout.model import Feed
+from edgepost.frames import Frame, sample_frame
+from edgepost.layout.heads import coarsest_stride
+from edgepost.layout.model import Feed, Layout
 from edgepost.letterbox import Letterbox
 from edgepost.runtimes.base import HostRuntime, Runtime
 from edgepost.runtimes.settings import Settings
@@ -40,7 +41,9 @@ class Pool:
     def __init__(self, runtimes: Sequence[Runtime], settings: Settings) -> None:
         self.batch_size = settings.batch_within(runtimes[0].batches)
         self.sizing = InputSizing(runtimes[0].sizes, settings.imgsz)
-        self.feed = settings.layout.feed if settings.layout else Feed()
+        self._metadata = runtimes[0].metadata
+        known = settings.layout or self._metadata.layout
+        self.feed = known.feed if known else Feed()
         self.decoders: Decoders | None = None
         workers = [_worker(each, settings, self.batch_size) for each in runtimes]
         self._free = {
@@ -94,8 +97,26 @@ class Pool:
         finally:
             self.drop(batch)
 
-    def warm_up(self, frame: Frame, letterbox: Letterbox) -> None:
+    def probe(self) -> Batch:
+        """Runs the bundled picture at the largest size, and keeps the outputs.
+
+        A real picture shows the shapes, the activations and whether objects get
+        duplicates.
+        """
+        frame, size = sample_frame(), self.sizing.largest_input()
+        return self.run(frame, Letterbox.fit(frame.size, size), keeps_outputs=True)
+
+    def adopt(self, layout: Layout) -> None:
+        """Sizes and feeds later frames as the layout says."""
+        self.sizing.largest_stride = (
+            coarsest_stride(layout) or self._metadata.largest_stride or 0
+        )
+        self.sizing.check_exact()
+        self.feed = layout.feed
+
+    def warm_up(self, probe: Batch) -> None:
         """Runs a full batch through each slot of the workers that gain by it."""
+        frame, letterbox = Frame.of(probe.pictures[0]), probe.letterboxes[0]
         batches = [self.open() for _ in range(self.depth)]
         for batch in batches:
             if batch.worker.warms_up:

@@ -88,8 +88,8 @@ def test_anchors_and_names(edgepost, anchors):
     )
     (found,) = lines(Path("a/b.jsonl").read_text())[0]["detections"]
     assert (found["xyxy"], found["name"]) == ([192, 128, 256, 192], "apple")
-    assert "assumed" not in result.out
-    assert "assumed" in edgepost(f"run pictures/a.png {TOY}").out
+    assert "assumed" not in result.err
+    assert "assumed" in edgepost(f"run pictures/a.png {TOY}").err
 
 
 def test_a_folder_of_recordings_needs_no_pictures(edgepost):

@@ -64,10 +64,9 @@ def test_the_command_gives_the_expected_detections(make_npu, edgepost, options):
 
 
 @each_way
-@pytest.mark.filterwarnings("ignore:The keypoint confidences")
 @pytest.mark.parametrize("path", recorded.DECODABLE[1:], ids=recorded.label)
 def test_every_recording_comes_through_unchanged(make_npu, path, way):
-    npu = make_npu([path], cores=1)
+    npu = make_npu([path], cores=1, std=1 if "yolox" in path.parent.name else 255)
     with Detector(npu.model, "rk3588", workers=1, **way) as detector:
         recorded.assert_same(
             detector(npu.frame(0)), replayed(npu.recordings[0], detector)

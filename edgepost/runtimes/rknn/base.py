@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from typing import Iterable
 
-from edgepost.layout.metadata import metadata_of
-from edgepost.layout.model import Feed
+from edgepost.errors import Finding
+from edgepost.layout.metadata import metadata_of, properties_in
+from edgepost.layout.model import Feed, Layout
 from edgepost.layout.tensors import TensorSpec
 from edgepost.runtimes.base import HostRuntime, batches_of
 from edgepost.runtimes.rknn.context import Context
+from edgepost.runtimes.rknn.file import RknnFile
+from edgepost.runtimes.rknn.findings import feed_findings
 from edgepost.runtimes.settings import Settings
 from edgepost.types import Array
 
@@ -18,15 +21,19 @@ class NpuRuntime(HostRuntime):
 
     interface = "librknnrt"
 
-    def __init__(self, model: Path, context: Context) -> None:
+    def __init__(self, file: RknnFile, context: Context) -> None:
         self.context = context
         self.sizes = context.sizes
         self.batches = batches_of(context.batch)
-        self.metadata = metadata_of(model)
+        self.metadata = metadata_of(file.path, properties_in(file.custom_string()))
+        self._input = file.input()
         self.description = "{} {} on the NPU (driver {})".format(
             self.interface, *context.versions()
         )
         self._specs: list[TensorSpec] = []
+
+    def findings(self, layout: Layout) -> Iterable[Finding]:
+        return feed_findings(self._input, layout)
 
     def preprocess(self, pixels: Array, feed: Feed) -> Array:
         return pixels[None]

@@ -5,21 +5,21 @@ from __future__ import annotations
 import ctypes
 from dataclasses import replace
 from math import prod
-from pathlib import Path
 
 import numpy as np
 
 from edgepost.runtimes.rknn import api
 from edgepost.runtimes.rknn.base import NpuRuntime
 from edgepost.runtimes.rknn.context import Context, spec_of
+from edgepost.runtimes.rknn.file import RknnFile
 from edgepost.types import Array, Size
 
 
 class CopyingRuntime(NpuRuntime):
     """Keeps a set of outputs per slot. With `floats` the library dequantizes them."""
 
-    def __init__(self, model: Path, context: Context, floats: bool = False) -> None:
-        super().__init__(model, context)
+    def __init__(self, file: RknnFile, context: Context, floats: bool = False) -> None:
+        super().__init__(file, context)
         self._floats = floats
         self._slots: dict[int, _Outputs] = {}
 

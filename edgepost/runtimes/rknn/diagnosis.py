@@ -11,6 +11,7 @@ from edgepost.errors import BackendError
 from edgepost.files import read_setting
 from edgepost.runtimes.rknn.api import LIBRARY, Library, NpuError
 from edgepost.runtimes.rknn.file import RknnFile
+from edgepost.runtimes.rknn.findings import file_findings, other_soc
 
 GET_LIBRARY = (
     f"Copy rknpu2/runtime/Linux/librknn_api/aarch64/{LIBRARY} from the newest release "
@@ -71,8 +72,7 @@ def model_problems(model: RknnFile, board: Board, root: Path = ROOT) -> Iterator
     elif found.npu_cores and board.name not in found.npu_targets:
         yield f"This is an {found.name}, yet board='{board.name}'. Leave that out."
     soc = found if found.npu_cores else board
-    if soc.npu_cores and model.targets and not {*model.targets} & {*soc.npu_targets}:
-        yield _other_soc(model, soc)
+    yield from (str(f) for f in file_findings(model, soc) if f.severity == "error")
 
 
 def age_problems(model: RknnFile, version: str) -> Iterator[str]:
@@ -83,7 +83,7 @@ def age_problems(model: RknnFile, version: str) -> Iterator[str]:
 def load_problem(model: RknnFile, board: Board, error: NpuError) -> str:
     """Explains a failure of `rknn_init`, whose codes say little."""
     if error.code == -13:
-        return f"{error.summary}. {_other_soc(model, board)}"
+        return f"{error.summary}. {other_soc(model, board)}"
     if error.code in (-10, -11, -12):
         return f"{error.summary}. Update the board's kernel, which holds the driver."
     if not model.format:
@@ -114,13 +114,6 @@ def refuse(model: Path, problems: Iterable[str]) -> None:
     if listed := [*problems]:
         lines = (f"\n- {problem}" for problem in [*listed, *machine_problems()])
         raise BackendError(f"{model} cannot run here:{''.join(lines)}") from None
-
-
-def _other_soc(model: RknnFile, board: Board) -> str:
-    return (
-        f"The model was built for {', '.join(model.targets) or 'another SoC'}, and "
-        f"this is an {board.name}. Convert it with target_platform='{board.name}'."
-    )
 
 
 def _too_old(model: RknnFile, subject: str) -> str:

@@ -40,7 +40,7 @@ def load(model: Path, settings: Settings, cleanup: ExitStack) -> list[LiteRuntim
         cleanup.callback(lite.release)
         if lite.load_rknn(str(model)) or lite.init_runtime(core_mask=mask):
             diagnosis.refuse(model, [diagnosis.lite_problem(file)])
-        runtime = LiteRuntime(model, lite)
+        runtime = LiteRuntime(file, lite)
         version = runtime.context.versions()[0]
         diagnosis.refuse(model, diagnosis.age_problems(file, version))
         runtimes.append(runtime)
@@ -56,10 +56,10 @@ class LiteRuntime(NpuRuntime):
 
     interface = "RKNNLite with librknnrt"
 
-    def __init__(self, model: Path, lite: Any) -> None:
+    def __init__(self, file: RknnFile, lite: Any) -> None:
         library, handle = lite.rknn_runtime.lib, lite.rknn_runtime.context
-        super().__init__(model, Context(Library(library._name), handle))
-        self._model, self._lite = model, lite
+        super().__init__(file, Context(Library(library._name), handle))
+        self._model, self._lite = file.path, lite
         self._described: Size | None = None
         self._run_codes = _watch_runs(library)
         if self.context.dynamic:

@@ -35,7 +35,7 @@ def load(model: Path, settings: Settings, cleanup: ExitStack) -> Sequence[NpuRun
                 stacklevel=4,
             )
     contexts = open_contexts(file, board, masks, cleanup)
-    return [CopyingRuntime(model, context) for context in contexts]
+    return [CopyingRuntime(file, context) for context in contexts]
 
 
 def load_zero_copy(
@@ -44,13 +44,13 @@ def load_zero_copy(
     """A context with bound buffers cannot copy, so one more serves as the reference."""
     with ExitStack() as unproven:
         runtimes = [
-            unproven.enter_context(closing(ZeroCopyRuntime(file.path, context)))
+            unproven.enter_context(closing(ZeroCopyRuntime(file, context)))
             for context in open_contexts(file, board, masks, unproven)
         ]
         with ExitStack() as briefly:
             (reference,) = open_contexts(file, board, [0], briefly)
             for runtime in runtimes:
-                runtime.verify(CopyingRuntime(file.path, reference))
+                runtime.verify(CopyingRuntime(file, reference))
         cleanup.enter_context(unproven.pop_all())
     return runtimes
 

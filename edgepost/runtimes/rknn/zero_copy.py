@@ -6,7 +6,6 @@ import ctypes
 from contextlib import ExitStack
 from dataclasses import replace
 from math import prod
-from pathlib import Path
 from typing import Any, Sequence
 
 import numpy as np
@@ -20,6 +19,7 @@ from edgepost.letterbox import Letterbox
 from edgepost.runtimes.rknn import api
 from edgepost.runtimes.rknn.base import NpuRuntime
 from edgepost.runtimes.rknn.context import Context, shape_of, spec_of
+from edgepost.runtimes.rknn.file import RknnFile
 from edgepost.types import Array, Size
 
 # A plane's cells are sized as a multiple of 4, and nothing says where the rest lies.
@@ -38,8 +38,8 @@ class ZeroCopyRuntime(NpuRuntime):
 
     interface = "zero-copy librknnrt"
 
-    def __init__(self, model: Path, context: Context) -> None:
-        super().__init__(model, context)
+    def __init__(self, file: RknnFile, context: Context) -> None:
+        super().__init__(file, context)
         self._plane_align = 1
         self._slots: dict[int, _Buffers] = {}
         self._bound: _Buffers | None = None

@@ -10,8 +10,8 @@ FILE_DTYPES = {"int8": 3, "float16": 10}
 INPUT_ROLE, OUTPUT_ROLE = 1, 2
 
 
-def model_file(graphs, platform, toolkit):
-    payload = _payload(graphs, platform, toolkit)
+def model_file(graphs, platform, toolkit, std=255, custom_string=""):
+    payload = _payload(graphs, platform, toolkit, std, custom_string)
     trailer = json.dumps(_trailer(graphs[0], platform, toolkit)).encode()
     header = struct.pack("<8sQQ40x", b"RKNN", 6, len(payload))
     return header + payload + struct.pack("<Q", len(trailer)) + trailer
@@ -43,14 +43,14 @@ def _trailer(graph, platform, toolkit):
     }
 
 
-def _payload(graphs, platform, toolkit):
+def _payload(graphs, platform, toolkit, std, custom_string):
     first = graphs[0]
     texts = {
-        3: repr(_notes(first)),
+        3: repr(_notes(first, std)),
         7: f"{toolkit}(compiler version: {toolkit} (abc@2025-04-09T09:09:27))",
         8: platform,
         9: "ONNX",
-        11: "",
+        11: custom_string,
         12: _formats([first.input], "NHWC"),
         13: _formats(first.outputs, "NCHW"),
         16: "dynamic_shape" if len(graphs) > 1 else "static_shape",
@@ -62,11 +62,11 @@ def _payload(graphs, platform, toolkit):
     return bytes(builder.Output())
 
 
-def _notes(graph):
+def _notes(graph, std):
     def attrs(index, tensor, **more):
         return {"idx": index, "shape": list(tensor.dense.dims), **more}
 
-    scaling = {"mean": [0], "std": [255, 255, 255], "rgb2bgr": False}
+    scaling = {"mean": [0], "std": [std] * 3, "rgb2bgr": False}
     source = {graph.input.name: attrs(0, graph.input, is_output=False, **scaling)}
     outputs = {t.name: attrs(i, t, is_output=True) for i, t in enumerate(graph.outputs)}
     return {"attrs": {**source, **outputs}, "quant_tab": {}}

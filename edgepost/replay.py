@@ -1,0 +1,99 @@
+"""Turns recordings into Results, with no model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from edgepost.errors import LayoutError
+from edgepost.files import SAMPLE
+from edgepost.findings.watch import Watch
+from edgepost.layout.hints import Hints
+from edgepost.layout.options import Options
+from edgepost.postprocessor import CACHED_SIZES, Postprocessor
+from edgepost.sinks.base import Result
+from edgepost.sources.listing import Entry
+from edgepost.sources.pictures import picture_of_size
+from edgepost.sources.recordings import Recording, read_recording
+from edgepost.timing import Stopwatch
+from edgepost.types import Array
+
+
+class Replayer:
+    """Post-processes recordings, which may come from different models."""
+
+    def __init__(
+        self, backend: str, device: int, hints: Hints, options: Options, check: bool
+    ) -> None:
+        self._make = partial(Postprocessor, backend=backend, device=device)
+        self._hints, self._options, self._check = hints, options, check
+        self._postprocessors: dict[object, Postprocessor] = {}
+        self._watches: dict[object, Watch] = {}
+
+    def replay(self, entry: Entry) -> Result:
+        clock = Stopwatch()
+        recording = read_recording(entry.path)
+        outputs, boxes = recording.outputs, [recording.letterbox]
+        clock.lap("read")
+        try:
+            post = self._postprocessor(recording)
+            watch = self._check and self._watch(recording, post, entry.path)
+            clock.lap("setup")
+            found = post(outputs, letterboxes=boxes)
+            clock.lap("postprocess")
+            if watch and watch.active:
+                watch.see(post, outputs, boxes, found)
+        except LayoutError as error:
+            raise error.about(entry.path) from None
+        return Result(
+            *entry,
+            recording.letterbox.picture_size,
+            found[0],
+            post.layout,
+            clock.milliseconds,
+            lambda: _picture_of(recording, entry.path.parent),
+        )
+
+    def close(self) -> None:
+        _close_all(self._postprocessors)
+        _close_all(self._watches)
+
+    def _postprocessor(self, recording: Recording) -> Postprocessor:
+        size = recording.letterbox.input_size
+        key = recording.specs, size, recording.layout, str(recording.model)
+        if key not in self._postprocessors:
+            if len(self._postprocessors) == CACHED_SIZES:
+                _close_all(self._postprocessors)
+            layout = self._hints.settle(
+                recording.specs, size, recording.outputs, recording.layout
+            )
+            post = self._make(layout, **vars(self._options))
+            post(recording.outputs, size)  # compiles the plan, which counts as set-up
+            self._postprocessors[key] = post
+        return self._postprocessors[key]
+
+    def _watch(self, recording: Recording, post: Postprocessor, path: Path) -> Watch:
+        """One model's frames share a watch, whatever their input size."""
+        layout = post.layout
+        if path == SAMPLE and layout.family == "yolov5":  # its anchors are known
+            layout = replace(layout, anchors_assumed=False)
+        key = recording.model_key, layout.levels, layout.anchors_assumed
+        if key not in self._watches:
+            if len(self._watches) == CACHED_SIZES:
+                _close_all(self._watches)
+            watch = Watch(layout, self._options, self._make)
+            watch.begin(recording.outputs, recording.letterbox)
+            self._watches[key] = watch
+        return self._watches[key]
+
+
+def _close_all(held: dict[object, Any]) -> None:
+    while held:
+        held.popitem()[1].close()
+
+
+def _picture_of(recording: Recording, folder: Path) -> Array:
+    path = folder / recording.picture if recording.picture else None
+    return picture_of_size(path, recording.letterbox.picture_size)
