@@ -9,7 +9,9 @@ from typing import Any
 import click
 
 from edgepost import __version__
+from edgepost.cli.convert import convert
 from edgepost.cli.doctor import doctor
+from edgepost.cli.inspect import inspect
 from edgepost.cli.options import in_command_line_terms
 from edgepost.cli.record import record
 from edgepost.cli.run import run
@@ -44,7 +46,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, record, doctor],
+    commands=[run, record, inspect, convert, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="edgepost")

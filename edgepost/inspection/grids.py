@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from edgepost.layout.geometry import grid_of
-from edgepost.layout.heads import _pyramid
+from edgepost.layout.heads import pyramid_of
 from edgepost.layout.options import Options
 from edgepost.layout.plan import LevelPlan, Plan
 
@@ -53,4 +53,4 @@ def _pyramid_in_rows(plan: Plan) -> tuple[tuple[int, ...], int]:
     few_best = level.class_id and plan.layout.end2end and rows <= Options.max_det
     if level.stride or level.row_count or few_best or not plan.input_size:
         return (), 0
-    return _pyramid(plan.input_size, rows)
+    return pyramid_of(plan.input_size, rows)

@@ -8,7 +8,6 @@ import numpy as np
 from edgepost.inspection.canvas import INK, MUTED, NORMAL, RED, SMALL, WHITE, Canvas
 from edgepost.inspection.predictions import Predictions
 from edgepost.layout.geometry import grid_of
-from edgepost.layout.plan import LevelPlan
 from edgepost.letterbox import PADDING_GREY
 from edgepost.types import Array, Size
 
@@ -45,7 +44,7 @@ def heat_map(
     end = canvas.text(title, 0, 14) + 10
     type_size = NORMAL if width >= _NARROW else SMALL
     canvas.text(cells, end, 14, type_size, MUTED, room=width - end)
-    ceiling = highest_score(grid.level)
+    ceiling = grid.level.ceiling
     summary = f"best {scores.max():.3f}, highest reachable {ceiling:.3f}"
     colour = INK if ceiling > conf else RED
     canvas.text(summary, 0, 34, type_size, colour)
@@ -63,13 +62,6 @@ def colour_scale(width: int, conf: float) -> Canvas:
     canvas.fill(conf * (width - 2), 15, 2, 12, WHITE)
     canvas.text("conf", conf * width, 10, SMALL, INK, 0.5)
     return canvas
-
-
-def highest_score(level: LevelPlan) -> float:
-    """Returns the score of a certain object, once the level's codes have rounded it."""
-    tables = (reading.table for reading in level.scored[1:])
-    factors = [x[np.abs(x - 1).argmin()] for x in tables if x is not None]
-    return min(float(np.prod(factors)), 1)
 
 
 def _at_centres(predictions: Predictions, size: Size, stride: int) -> Array:

@@ -23,7 +23,7 @@ from edgepost.inspection.canvas import (
 )
 from edgepost.inspection.predictions import Predictions
 from edgepost.layout.plan import Reading
-from edgepost.layout.precision import _too_coarse
+from edgepost.layout.precision import too_coarse
 from edgepost.layout.tensors import TensorSpec
 from edgepost.types import Array
 
@@ -55,7 +55,7 @@ def histograms(predictions: Predictions) -> Iterator[list[Histogram]]:
                 f"stride {level.stride}",
                 reading.spec,
                 reading.field.activation == "sigmoid" and name != _PLACES,
-                name in _SCORES and bool(_too_coarse(plan.layout, reading.field)),
+                name in _SCORES and bool(too_coarse(plan.layout, reading.field)),
                 _raw(predictions, reading)[channels].ravel(),
             )
             for level, reading in zip(plan.levels, readings)

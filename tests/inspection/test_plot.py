@@ -5,7 +5,7 @@ import pytest
 from edgepost import Postprocessor
 from edgepost.files import SAMPLE
 from edgepost.inspection.canvas import ORANGE, RED
-from edgepost.inspection.heat import heat_map, highest_score
+from edgepost.inspection.heat import heat_map
 from edgepost.inspection.histograms import chart, histograms
 from edgepost.inspection.plot import plot
 from edgepost.inspection.predictions import Predictions
@@ -84,13 +84,13 @@ def test_a_cell_finer_than_a_pixel_still_shows():
 def test_the_highest_score_is_that_of_the_top_code():
     layout, outputs = export("yolov8n-seg/bus")
     spec = layout.tensors[1]
-    highest = highest_score(predict(layout, outputs).plan.levels[0])
+    highest = predict(layout, outputs).plan.levels[0].ceiling
     assert highest == pytest.approx((127 - spec.zero_point) * spec.scale)
 
 
 def test_a_collapse_is_plain_to_see():
     predictions = predict(*collapsed())
-    assert highest_score(predictions.plan.levels[0]) == 0
+    assert predictions.plan.levels[0].ceiling == 0
     (box,), (classes,) = histograms(predictions)
     assert (box.collapsed, classes.collapsed) == (False, True)
     assert len(np.unique(classes.raw)) == 1
