@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections import deque
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from edgepost.cli.frames import each_readable
 from edgepost.cli.options import FILE, PATH, model_options
 from edgepost.errors import BackendError, InputError
-
-if TYPE_CHECKING:
-    from edgepost.convert.conversion import Conversion
 
 
 @click.command()
@@ -60,22 +57,16 @@ def convert(
     """
     try:
         from edgepost.convert.conversion import Conversion
-
-        _convert(
-            Conversion(model, target, output, board, precision, options), calibrate
-        )
     except ImportError as error:
         raise BackendError(
             f"{model} cannot be converted: {error}. Install the onnx extra, or run: "
-            "pip install onnx onnxruntime ml_dtypes"
+            "pip install onnx onnxruntime"
         ) from None
-
-
-def _convert(conversion: Conversion, calibrate: Path | None) -> None:
     from edgepost.convert.pictures import MOST_CALIBRATED, readable, spread
     from edgepost.pipeline import attempt
     from edgepost.sources.listing import list_pictures
 
+    conversion = Conversion(model, target, output, board, precision, options)
     conversion.check()
     entries = spread(list_pictures([calibrate] if calibrate else []), MOST_CALIBRATED)
     outcomes = [attempt(readable, entry.path) for entry in entries]

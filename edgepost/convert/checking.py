@@ -61,7 +61,7 @@ def check_detections(
     for theirs, ours in zip(float_outputs, outputs):
         expected = theirs.decode(float_layout, conf=_CONFIDENT)
         # Without NMS, as a neighbour may win it. The scores' rise is not limited.
-        found = ours.decode(layout, conf=_STILL_FOUND, iou=1)
+        found = _predictions(layout, ours, None, _STILL_FOUND, MAX_CANDIDATES)
         verdicts += recurs(expected, found, long_sides(expected) / 5, 1).tolist()
         correlations.append(_correlation(theirs, ours, layout))
     where = f"in {len(outputs)} picture(s)"
@@ -95,7 +95,7 @@ def check_detections(
 def _predictions(
     layout: Layout, outputs: Outputs, classes: list[int] | None, conf: float, most: int
 ) -> Detections:
-    """Masks are left out: tens of thousands would take minutes."""
+    """There is no NMS, and no masks: tens of thousands would take minutes."""
     levels = tuple(replace(level, coefficients=None) for level in layout.levels)
     plain = replace(layout, levels=levels, prototypes=None, end2end=True)
     return outputs.decode(plain, classes=classes, conf=conf, max_det=most)

@@ -31,6 +31,23 @@ def unlist_weights(model: Any) -> None:
     model.ir_version = max(model.ir_version, _FIRST_IR_WITH_PLAIN_WEIGHTS)
 
 
+def sort_nodes(graph: Any) -> None:
+    """Puts each node after those that feed it. The graph must have no cycle.
+
+    ONNX Runtime's own sorters need PyTorch or ml_dtypes, by its version.
+    """
+    unmade, waiting, ordered = {*producers(graph)}, [*graph.node], []
+    while waiting:
+        nodes, waiting = waiting, []
+        for node in nodes:
+            if unmade.intersection(filter(None, _inputs(node))):
+                waiting.append(node)
+            else:
+                ordered.append(node)
+                unmade.difference_update(node.output)
+    keep(graph.node, ordered)
+
+
 def keep(entries: Any, wanted: Iterable[Any]) -> None:
     """Replaces the content of a repeated field."""
     listed = [*wanted]

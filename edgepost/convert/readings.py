@@ -77,7 +77,8 @@ def _solved_anchors(logits: Array, sizes: Array) -> Array:
     """Solves size = (2 sigmoid)^2 anchor, however the graph holds its constants."""
     with np.errstate(all="ignore"):
         factors = (2 / (1 + np.exp(-logits.astype(float).swapaxes(1, 2)))) ** 2
-        return np.round(np.median(sizes.reshape(factors.shape) / factors, axis=1), 3)
+        anchors: Array = np.median(sizes.reshape(factors.shape) / factors, axis=1)
+    return anchors.round(3)
 
 
 def _anchor_free(

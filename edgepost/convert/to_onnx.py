@@ -6,6 +6,7 @@ import json
 
 from edgepost.convert.draft import Built, Draft
 from edgepost.convert.graph import set_property
+from edgepost.errors import BackendError
 from edgepost.layout.metadata import LAYOUT_KEY
 from edgepost.layout.storage import layout_to_data
 
@@ -13,9 +14,13 @@ from edgepost.layout.storage import layout_to_data
 def build_onnx(draft: Draft, symmetric: bool) -> Built:
     """It is quantized if there are pictures to calibrate on."""
     if draft.pictures.files:
-        # It needs packages that an install made for rknn-toolkit2 may lack.
-        from edgepost.convert.quantizing import quantize
-
+        try:  # only now, as an install made for rknn-toolkit2 may not suit it
+            from edgepost.convert.quantizing import quantize
+        except (AttributeError, ImportError) as error:
+            raise BackendError(
+                f"ONNX Runtime's quantizer does not load ({error!r}). Run: pip install "
+                "--upgrade onnx onnxruntime ml_dtypes"
+            ) from None
         quantize(draft, symmetric)
     outputs = draft.run()
     layout = outputs[0].fit(draft.layout)

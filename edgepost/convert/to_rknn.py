@@ -29,6 +29,7 @@ _DEFAULT_BOARD = "rk3588"
 _NEWEST_OPSET = 19
 _CUSTOM_STRING_LIMIT = 1024
 _PROGRAM = Path(__file__).with_name("toolkit.py")
+_LOG = logging.getLogger("edgepost")
 
 
 def soc_for(board: str) -> str:
@@ -55,9 +56,7 @@ def check_toolkit() -> None:
 
 def build_rknn(draft: Draft, soc: str) -> Built:
     layout, pictures, folder = draft.layout, draft.pictures, draft.folder
-    logging.getLogger("edgepost").info(
-        "Building for %s with rknn-toolkit2.", soc.upper()
-    )
+    _LOG.info("Building for %s with rknn-toolkit2.", soc.upper())
     batch = _fix_input(draft.origin, draft.model.graph, pictures.size)
     # Later opsets only give these operators more types. ONNX's own converter refuses
     # many of them, and the simulator's outputs are checked.
@@ -77,8 +76,7 @@ def build_rknn(draft: Draft, soc: str) -> Built:
         "ceilings": score_ceilings(draft.model.graph, layout),
         "checks": checks,
     }
-    (folder / "job.json").write_text(json.dumps(job), encoding="utf-8")
-    _run_toolkit(draft.origin, folder)
+    _run_toolkit(draft.origin, job, folder)
     built = folder / "model.rknn"
     specs = RknnFile.read(built).outputs()
     if specs is None:
@@ -113,23 +111,33 @@ def _saved(pictures: Iterable[Array], batch: int, folder: Path, stem: str) -> li
     return names
 
 
-def _run_toolkit(origin: Path, folder: Path) -> None:
-    ran = subprocess.run(
-        [sys.executable, str(_PROGRAM)],
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-    if ran.returncode:
-        log = re.sub(r"\x1b\[[\d;]*m", "", ran.stdout.decode(errors="replace"))
-        errors = re.findall(r"^\w*(?:Error|Exception): (?!Traceback).*", log, re.M)
-        said = (errors or log.strip().splitlines() or ["nothing"])[-1]
-        raise BackendError(
-            f"rknn-toolkit2 could not build {origin} (exit status {ran.returncode}). "
-            "Check that it has the packages and the memory that it needs, or export "
-            f"the model with opset 12 to {_NEWEST_OPSET}. It said: {said}"
+def _run_toolkit(origin: Path, job: dict[str, Any], folder: Path) -> None:
+    """When one of its optimizations crashes, the toolkit names it, to be left out."""
+    disabled = job["config"]["disable_rules"] = []
+    while True:
+        (folder / "job.json").write_text(json.dumps(job), encoding="utf-8")
+        ran = subprocess.run(
+            [sys.executable, str(_PROGRAM)],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         )
+        if not ran.returncode:
+            return
+        log = re.sub(r"\x1b\[[\d;]*m", "", ran.stdout.decode(errors="replace"))
+        rule = re.search(r"disable_rules=\['(\w+)'\]", log)
+        if not rule or rule[1] in disabled:
+            break
+        _LOG.info("The toolkit's rule %s failed. Building without it.", rule[1])
+        disabled.append(rule[1])
+    errors = re.findall(r"^\w*(?:Error|Exception): (?!Traceback).*", log, re.M)
+    said = (errors or log.strip().splitlines() or ["nothing"])[-1]
+    raise BackendError(
+        f"rknn-toolkit2 could not build {origin} (exit status {ran.returncode}). "
+        "Check that it has the packages and the memory that it needs, or export the "
+        f"model with opset 12 to {_NEWEST_OPSET}. It said: {said}"
+    )
 
 
 def _as_on_board(path: Path, specs: list[TensorSpec], size: Size) -> Outputs:

@@ -7,9 +7,15 @@ from typing import Any
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
-from onnxruntime.transformers.onnx_model import OnnxModel
 
-from edgepost.convert.graph import add_constant, end_at, keep, operators, unlist_weights
+from edgepost.convert.graph import (
+    add_constant,
+    end_at,
+    keep,
+    operators,
+    sort_nodes,
+    unlist_weights,
+)
 from edgepost.errors import InputError
 from edgepost.runtimes import onnx_graph
 
@@ -20,7 +26,7 @@ def load_plain(path: Path) -> Any:
     """Returns the ModelProto. Quantized activations stay as they are."""
     model = onnx_graph.load(path)
     unlist_weights(model)
-    OnnxModel.graph_topological_sort(model.graph)  # float16 casts may come last
+    sort_nodes(model.graph)  # float16 casts may come last
     if not operators(model.graph) & {"QuantizeLinear", "DynamicQuantizeLinear"}:
         _fold_quantized_weights(path, model.graph)
         _widen_halves(model.graph)

@@ -27,7 +27,8 @@ class Graph:
         def add(*operands, outputs=1, **attributes):
             inputs = [x if isinstance(x, str) else self.constant(x) for x in operands]
             names = [f"t{len(self.nodes)}.{index}" for index in range(outputs)]
-            self.nodes.append(helper.make_node(operator, inputs, names, **attributes))
+            node = helper.make_node(operator, inputs, names, names[0], **attributes)
+            self.nodes.append(node)
             return names if outputs > 1 else names[0]
 
         return add
@@ -157,7 +158,7 @@ def _anchor_free(graph, task, classes, bins, end2end, origin):
         return graph.Concat(box, scores, *extras, axis=1)
     best, places = graph.TopK(graph.Reshape(scores, [0, 1, -1]), [300], outputs=2)
     count = graph.part(graph.Shape(scores), 2, 3, 0)
-    picked = graph.Reshape(graph.Mod(places, count), [-1])
+    picked = graph.Reshape(graph.Mod(places, count), [300])
     box, *extras = (graph.Gather(each, picked, axis=2) for each in (box, *extras))
     class_ids = graph.Cast(graph.Div(places, count), to=TensorProto.FLOAT)
     rows = graph.Concat(box, best, class_ids, *extras, axis=1)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from edgepost import save_layout
+from edgepost.convert import to_rknn
 from edgepost.convert.pictures import spread
 from edgepost.convert.publishing import publish
 from edgepost.errors import EdgepostWarning
@@ -101,3 +102,21 @@ def test_only_an_edited_layout_file_is_backed_up():
     backups = "".join(path.read_text() for path in Path("new").glob("*.bak"))
     assert "crimson" in backups
     assert "scarlet" in backups
+
+
+def test_a_rule_that_crashes_the_toolkit_is_left_out_once(edgepost, monkeypatch):
+    Path("crashing.py").write_text(
+        """
+import json
+rules = json.load(open("job.json"))["config"]["disable_rules"]
+print("You can add disable_rules=['fuse_it'] in rknn.config()")
+raise IndexError(f"without {rules}")
+"""
+    )
+    monkeypatch.setattr(to_rknn, "check_toolkit", lambda: None)
+    monkeypatch.setattr(to_rknn, "_PROGRAM", Path("crashing.py").resolve())
+    before = files()
+    ran = edgepost("convert stock.onnx --to rknn --output a.rknn", 1)
+    assert ran.err.count("rule fuse_it failed") == 1
+    assert "It said: IndexError: without ['fuse_it']" in ran.err
+    assert files() == before

@@ -76,7 +76,7 @@ def test_the_brief_of_a_bare_rknn_file_restores_the_layout(edgepost, family, tas
     "export",
     [
         {"opset": 11},
-        {"opset": 19},
+        {"opset": 18},
         {"batch": 2},
         {"size": stock.DYNAMIC, "batch": "n"},
         {"size": stock.DYNAMIC, "family": "yolov5"},
@@ -114,11 +114,11 @@ def test_quantized_weights_are_folded(edgepost):
 
 
 def test_a_float16_export_is_widened(edgepost):
-    from onnxruntime.transformers.float16 import convert_float_to_float16
-
+    # Old releases of ONNX Runtime import PyTorch for it.
+    float16 = pytest.importorskip("onnxruntime.transformers.float16")
     model = onnx.load(stock.save("float.onnx"))
     keep = ["ConstantOfShape", "CumSum"]
-    onnx.save(convert_float_to_float16(model, op_block_list=keep), "stock.onnx")
+    onnx.save(float16.convert_float_to_float16(model, op_block_list=keep), "stock.onnx")
     edgepost(INT8)
     assert_near(detect("heads.onnx")[1], detect("float.onnx")[1])
 
@@ -227,3 +227,10 @@ def test_trained_models(edgepost, corpus, name):
     assert found.class_id.tolist() == expected.class_id.tolist() != []
     np.testing.assert_allclose(found.confidence, expected.confidence, atol=1e-3)
     np.testing.assert_allclose(found.xyxy, expected.xyxy, atol=8)
+
+
+def test_a_crowded_picture_passes_the_int8_check(edgepost):
+    stock.save("stock.onnx", size=(960, 960), classes=3)
+    cv2.imwrite("red.png", np.full((960, 960, 3), (0, 0, 255), np.uint8))
+    ran = edgepost(f"{HEADS} --calibrate red.png")
+    assert re.search(r"finds (\d\d+) of the float model's \1 detections", ran.err)

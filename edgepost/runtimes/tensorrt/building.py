@@ -95,14 +95,15 @@ def _is_quantized(model: Path, graph: Any, settings: Settings) -> bool:
         raise InputError(
             f"TensorRT needs int8 with zero points of 0, but {model} quantizes "
             f"{len(unsuited)} tensor(s) otherwise, such as {unsuited[0]!r}. Quantize "
-            "the float model symmetrically (ONNX Runtime: QDQ format, QInt8 and "
-            "ActivationSymmetric), or use the float model, or run this one on the CPU "
-            "with runtime='onnx'."
+            "the float model symmetrically (edgepost convert --to engine --calibrate "
+            "DIR), or use the float model, or run this one on the CPU with "
+            "runtime='onnx'."
         )
     if settings.precision == "int8" and not symmetric:
         raise OptionError(
             f"precision is int8, but {model} has no QuantizeLinear nodes to take "
-            "scales from. Quantize it symmetrically first, or choose fp16."
+            "scales from. Quantize it with edgepost convert --to engine --calibrate "
+            "DIR, or choose fp16."
         )
     return bool(symmetric)
 
