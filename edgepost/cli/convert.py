@@ -62,9 +62,9 @@ def convert(
             f"{model} cannot be converted: {error}. Install the onnx extra, or run: "
             "pip install onnx onnxruntime"
         ) from None
-    from edgepost.convert.pictures import MOST_CALIBRATED, readable, spread
+    from edgepost.convert.pictures import MOST_CALIBRATED, readable
     from edgepost.pipeline import attempt
-    from edgepost.sources.listing import list_pictures
+    from edgepost.sources.listing import list_pictures, spread
 
     conversion = Conversion(model, target, output, board, precision, options)
     conversion.check()

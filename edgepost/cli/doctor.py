@@ -20,7 +20,7 @@ from edgepost.cli.options import (
 from edgepost.cli.stdout import reserved_stdout
 
 if TYPE_CHECKING:
-    from edgepost.doctor.finding import Finding
+    from edgepost.doctor.line import Line
 
 _INDENT = " " * 30
 
@@ -41,23 +41,23 @@ def doctor(model: Path | None, board: str, as_json: bool, **options: Any) -> Non
     from edgepost.doctor.selftest import self_test
 
     profile = board_for(model or Path(), board, options["runtime"])
-    findings = []
+    lines = []
     with reserved_stdout() as out:
-        for finding in chain(
+        for line in chain(
             examine(profile, options["device"]),
             self_test(model, profile, options) if model else (),
         ):
-            value, remedy = map(in_command_line_terms, (finding.value, finding.remedy))
-            findings.append(replace(finding, value=value, remedy=remedy))
+            value, remedy = map(in_command_line_terms, (line.value, line.remedy))
+            lines.append(replace(line, value=value, remedy=remedy))
             if not as_json:
-                click.echo(_lines(findings[-1]), out)
+                click.echo(_text(lines[-1]), out)
         if as_json:
-            click.echo(json.dumps([*map(asdict, findings)], indent=2), out)
-    if failed := [finding.name for finding in findings if finding.status == "FAIL"]:
+            click.echo(json.dumps([*map(asdict, lines)], indent=2), out)
+    if failed := [line.name for line in lines if line.status == "FAIL"]:
         raise click.ClickException(f"Not in order: {', '.join(failed)}.")
 
 
-def _lines(finding: Finding) -> str:
-    text = "\n".join(filter(None, [finding.value, finding.remedy]))
-    head = f"{finding.status:5}{finding.name} ".ljust(len(_INDENT))
+def _text(line: Line) -> str:
+    text = "\n".join(filter(None, [line.value, line.remedy]))
+    head = f"{line.status:5}{line.name} ".ljust(len(_INDENT))
     return head + text.replace("\n", f"\n{_INDENT}")

@@ -9,12 +9,12 @@ from typing import Iterable, Sequence
 import numpy as np
 
 from edgepost.comparison import alike, long_sides, recurs
-from edgepost.convert.pictures import spread
 from edgepost.convert.running import Outputs
 from edgepost.detections import Detections
 from edgepost.errors import EdgepostError, EdgepostWarning
 from edgepost.layout.model import Layout
 from edgepost.layout.options import MAX_CANDIDATES
+from edgepost.sources.listing import spread
 from edgepost.types import Array
 
 _ROWS_COMPARED = 250

@@ -4,25 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator, Sequence, TypeVar
+from typing import Iterator, Sequence
 
 from edgepost.frames import Frame, sample_frame
 from edgepost.layout.model import Feed
 from edgepost.letterbox import Letterbox
 from edgepost.runtimes.sizing import InputSizing
+from edgepost.sources.listing import spread
 from edgepost.sources.pictures import read_picture
 from edgepost.types import Array, Size
 
-Item = TypeVar("Item")
-
 MOST_CALIBRATED = 200
 _MOST_CHECKED = 8
-
-
-def spread(items: Sequence[Item], most: int) -> list[Item]:
-    """Picks evenly from a list: frames of a video that follow each other are alike."""
-    count = min(len(items), most)
-    return [items[index * len(items) // count] for index in range(count)]
 
 
 def readable(path: Path) -> Path:

@@ -17,7 +17,7 @@ import numpy as np
 from edgepost import __version__
 from edgepost.backends import open_backend
 from edgepost.board import ROOT, Board, device_tree
-from edgepost.doctor.finding import Finding
+from edgepost.doctor.line import Line
 from edgepost.errors import EdgepostError
 from edgepost.files import read_setting
 from edgepost.runtimes import RUNTIMES, TENSORRT_REMEDY
@@ -33,7 +33,7 @@ _CLOCKS = {
 }
 
 
-def examine(board: Board, device: int = 0, root: Path = ROOT) -> Iterator[Finding]:
+def examine(board: Board, device: int = 0, root: Path = ROOT) -> Iterator[Line]:
     named = [read_setting(root / "proc/device-tree/model"), *device_tree(root)[-1:]]
     machine = ", ".join(filter(None, named)) or "no device tree"
     for name, value in {
@@ -44,29 +44,29 @@ def examine(board: Board, device: int = 0, root: Path = ROOT) -> Iterator[Findin
         "NumPy": np.__version__,
         "OpenCV": cv2.__version__,
     }.items():
-        yield Finding("ok", name, value)
+        yield Line("ok", name, value)
     if board.npu_cores:
         yield from _rockchip(root)
     if board.backend == "cuda":
         yield from _nvidia(device, root)
     for name, module in {"onnx": "onnxruntime", "ncnn": "ncnn"}.items():
         remedy = f"{RUNTIMES[name].remedy} (optional)"
-        yield Finding.of(module, _version(module), remedy, needed=False)
-    yield Finding("ok", "Power mode", _power_mode() or "none to choose")
+        yield Line.of(module, _version(module), remedy, needed=False)
+    yield Line("ok", "Power mode", _power_mode() or "none to choose")
     yield from _clocks(board, root)
 
 
-def _rockchip(root: Path) -> Iterator[Finding]:
+def _rockchip(root: Path) -> Iterator[Line]:
     if not device_tree(root):
-        yield Finding("note", "Device tree", "missing", diagnosis.NO_DEVICE_TREE)
-    yield Finding.of("NPU driver", diagnosis.driver_version(root), diagnosis.NO_DRIVER)
+        yield Line("note", "Device tree", "missing", diagnosis.NO_DEVICE_TREE)
+    yield Line.of("NPU driver", diagnosis.driver_version(root), diagnosis.NO_DRIVER)
     problem = next(diagnosis.library_problems(), "")
-    yield Finding.of("librknnrt.so", "" if problem else _library_version(), problem)
+    yield Line.of("librknnrt.so", "" if problem else _library_version(), problem)
     lite = ""
     with suppress(metadata.PackageNotFoundError):  # importing it would alter logging
         lite = metadata.version("rknn-toolkit-lite2")
     remedy = f"Only for runtime='rknnlite'. {diagnosis.GET_LITE}"
-    yield Finding.of("rknn-toolkit-lite2", lite, remedy, needed=False)
+    yield Line.of("rknn-toolkit-lite2", lite, remedy, needed=False)
 
 
 def _library_version() -> str:
@@ -77,14 +77,14 @@ def _library_version() -> str:
     return "found; --model shows its version"
 
 
-def _nvidia(device: int, root: Path) -> Iterator[Finding]:
+def _nvidia(device: int, root: Path) -> Iterator[Line]:
     release = read_setting(root / "etc/nv_tegra_release")
     if numbers := re.match(r"# R(\d+).*?REVISION: ([\d.]+)", release):
-        yield Finding("ok", "Jetson Linux", "{}.{}".format(*numbers.groups()))
+        yield Line("ok", "Jetson Linux", "{}.{}".format(*numbers.groups()))
     try:
         open_backend("cuda", device).close()
     except EdgepostError as error:
-        yield Finding("FAIL", "CUDA backend", "does not start", str(error))
+        yield Line("FAIL", "CUDA backend", "does not start", str(error))
     else:
         import pycuda
         import pycuda.driver as cuda
@@ -92,10 +92,10 @@ def _nvidia(device: int, root: Path) -> Iterator[Finding]:
         from edgepost.backends.cuda.device import find_gpu
 
         gpu, (major, minor) = find_gpu(device), divmod(cuda.get_driver_version(), 1000)
-        yield Finding("ok", "GPU", f"{gpu.name} ({gpu.architecture})")
-        yield Finding("ok", "CUDA driver", f"{major}.{minor // 10}")
-        yield Finding("ok", "PyCUDA", getattr(pycuda, "VERSION_TEXT", "found"))
-    yield Finding.of("TensorRT", _version("tensorrt"), f"{TENSORRT_REMEDY}.")
+        yield Line("ok", "GPU", f"{gpu.name} ({gpu.architecture})")
+        yield Line("ok", "CUDA driver", f"{major}.{minor // 10}")
+        yield Line("ok", "PyCUDA", getattr(pycuda, "VERSION_TEXT", "found"))
+    yield Line.of("TensorRT", _version("tensorrt"), f"{TENSORRT_REMEDY}.")
 
 
 def _version(module: str) -> str:
@@ -115,8 +115,8 @@ def _power_mode() -> str:
     return mode[1] if mode else "unknown; ask with: sudo nvpmodel -q"
 
 
-def _clocks(board: Board, root: Path) -> Iterator[Finding]:
-    findings = []
+def _clocks(board: Board, root: Path) -> Iterator[Line]:
+    lines = []
     for pattern, (files, per_mhz) in _CLOCKS.items():
         for folder in sorted(root.glob(pattern)):
             governor, *rates = (read_setting(folder / name) for name in files)
@@ -129,7 +129,7 @@ def _clocks(board: Board, root: Path) -> Iterator[Finding]:
             if board.backend == "cuda":
                 remedy = "sudo jetson_clocks"
             if now == most or governor == "performance":
-                findings.append(Finding("ok", name, value))
+                lines.append(Line("ok", name, value))
             else:
-                findings.append(Finding("note", name, value, f"For speed: {remedy}"))
-    yield from findings or [Finding("skip", "Clocks", "no governors are visible")]
+                lines.append(Line("note", name, value, f"For speed: {remedy}"))
+    yield from lines or [Line("skip", "Clocks", "no governors are visible")]

@@ -15,7 +15,7 @@ from edgepost.board import Board
 from edgepost.comparison import long_sides, recurs
 from edgepost.detections import Detections
 from edgepost.detector import Detector
-from edgepost.doctor.finding import Finding
+from edgepost.doctor.line import Line
 from edgepost.errors import EdgepostError
 from edgepost.frames import sample_frame
 from edgepost.layout.model import Layout
@@ -38,14 +38,14 @@ class _SkippedError(Exception):
     """Says why a test does not apply."""
 
 
-def self_test(model: Path, board: Board, options: dict[str, Any]) -> Iterator[Finding]:
+def self_test(model: Path, board: Board, options: dict[str, Any]) -> Iterator[Line]:
     """`options` are a Detector's."""
     try:
         subject = _Subject(find_model(model), board, options)
     except EdgepostError as error:
-        yield Finding("FAIL", "Model", "does not run", str(error))
+        yield Line("FAIL", "Model", "does not run", str(error))
         return
-    yield Finding("ok", "Model", subject.summary)
+    yield Line("ok", "Model", subject.summary)
     for name, test in {
         "File against runtime": subject.file_against_runtime,
         "int8 against float": subject.int8_against_float,
@@ -53,11 +53,11 @@ def self_test(model: Path, board: Board, options: dict[str, Any]) -> Iterator[Fi
         "CUDA against NumPy": subject.cuda_against_numpy,
     }.items():
         try:
-            yield Finding("ok", name, test())
+            yield Line("ok", name, test())
         except _SkippedError as reason:
-            yield Finding("skip", name, str(reason))
+            yield Line("skip", name, str(reason))
         except EdgepostError as error:
-            yield Finding("FAIL", name, str(error))
+            yield Line("FAIL", name, str(error))
 
 
 class _Subject:
@@ -140,8 +140,8 @@ class _Subject:
 
     def _rknn_file_against_runtime(self) -> str:
         stated, reported = RknnFile.read(self._model).outputs(), self._probed
-        if stated is None:
-            raise _SkippedError("the file is encrypted, or of an unknown format")
+        if stated is None or any(s.quantized and not s.scale for s in stated):
+            raise _SkippedError("the file is encrypted, or shows no scales")
         if len(stated) != len(reported) or not all(map(_alike, stated, reported)):
             raise EdgepostError(
                 f"the file holds {', '.join(map(_with_scale, stated))}, but the "

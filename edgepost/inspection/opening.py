@@ -18,7 +18,7 @@ from edgepost.pipeline import attempt
 from edgepost.runtimes import find_model
 from edgepost.runtimes.settings import Settings
 from edgepost.sources.dumps import DUMP_SUFFIXES, read_dumps
-from edgepost.sources.listing import list_pictures, list_recordings
+from edgepost.sources.listing import list_pictures, list_recordings, spread
 from edgepost.sources.recordings import Recording, read_recording
 from edgepost.types import Size
 
@@ -68,7 +68,7 @@ def _open(
     if any(other.with_suffix("") != model.with_suffix("") for other in paths[1:]):
         raise OptionError(f"{model} is a model. Inspect one model at a time.")
     settings = replace(settings, layout=hints.layout_for(model))
-    return open_model(model, settings, _spread(pictures), cleanup)
+    return open_model(model, settings, spread(pictures, MOST_FRAMES), cleanup)
 
 
 def _pictures_in(images: Path | None) -> list[Path]:
@@ -81,11 +81,6 @@ def _pictures_in(images: Path | None) -> list[Path]:
     return [entry.path for entry in entries]
 
 
-def _spread(paths: Sequence[Path]) -> Sequence[Path]:
-    """Neighbouring frames are alike, so a long run is sampled from end to end."""
-    return paths[:: -(-len(paths) // MOST_FRAMES) or 1]
-
-
 def _are_recordings(path: Path) -> bool:
     if path.is_dir():
         return any(each.with_suffix(".json").is_file() for each in path.glob("*.npz"))
@@ -95,7 +90,9 @@ def _are_recordings(path: Path) -> bool:
 
 
 def _open_recordings(sources: Sequence[Path], pictures: Sequence[Path]) -> Subject:
-    first, *others = _spread([entry.path for entry in list_recordings(sources)])
+    first, *others = (
+        entry.path for entry in spread(list_recordings(sources), MOST_FRAMES)
+    )
     recording, named = read_recording(first), {path.name: path for path in pictures}
 
     def take(path: Path, frame: Recording | None = None) -> Take:

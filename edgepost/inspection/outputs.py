@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 
 import cv2
 
-from edgepost.errors import InputError
+from edgepost.errors import EdgepostWarning, InputError
 from edgepost.files import accessing
 from edgepost.inspection.cell import Cell, best_cell, follow_cell
 from edgepost.inspection.inquiry import Inquiry
@@ -15,7 +16,7 @@ from edgepost.inspection.subject import Take
 from edgepost.layout.hints import fitted_to
 from edgepost.layout.model import Layout
 from edgepost.layout.options import Options
-from edgepost.layout.storage import save_layout
+from edgepost.layout.storage import layout_beside, save_layout
 from edgepost.sources.pictures import picture_of_size
 
 
@@ -42,6 +43,14 @@ def write_layout(inquiry: Inquiry, path: Path) -> None:
     if not (layout := inquiry.best_layout):
         raise InputError(f"{path} is not written, as no layout was found.")
     save_layout(layout, path)
+    model = inquiry.subject.path
+    in_force = layout_beside(model)
+    if (
+        path.resolve()
+        == model.with_suffix(".layout.yaml").resolve()
+        != in_force.resolve()
+    ):
+        warnings.warn(f"{in_force} comes before {path}.", EdgepostWarning, stacklevel=2)
 
 
 def _shown(inquiry: Inquiry, option: str) -> tuple[Layout, Take]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Iterable, NamedTuple
+from typing import Iterable, NamedTuple, Sequence, TypeVar
 
 from edgepost.errors import InputError
 from edgepost.files import accessing
 from edgepost.mark import is_marked
+
+Item = TypeVar("Item")
 
 # A picture that OpenCV cannot decode is better reported than passed over.
 PICTURE_SUFFIXES = (
@@ -84,6 +86,12 @@ def list_recordings(sources: Iterable[Path]) -> list[Entry]:
             )
         entries += map(Entry, paths, range(len(paths)))
     return entries
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """Picks evenly from a list: frames of a video that follow each other are alike."""
+    count = min(len(items), most)
+    return [items[index * len(items) // count] for index in range(count)]
 
 
 def _is_recording(source: Path) -> bool:

@@ -7,10 +7,10 @@ import pytest
 
 from edgepost import save_layout
 from edgepost.convert import to_rknn
-from edgepost.convert.pictures import spread
 from edgepost.convert.publishing import publish
 from edgepost.errors import EdgepostWarning
 from edgepost.layout.storage import layout_beside
+from edgepost.sources.listing import spread
 from tests.convert import stock
 from tests.convert.results import assert_near, detect, files
 

@@ -117,6 +117,8 @@ def test_a_float16_export_is_widened(edgepost):
     # Old releases of ONNX Runtime import PyTorch for it.
     float16 = pytest.importorskip("onnxruntime.transformers.float16")
     model = onnx.load(stock.save("float.onnx"))
+    for node in model.graph.node:  # some releases name their casts after the nodes
+        node.name = node.output[0]
     keep = ["ConstantOfShape", "CumSum"]
     onnx.save(float16.convert_float_to_float16(model, op_block_list=keep), "stock.onnx")
     edgepost(INT8)

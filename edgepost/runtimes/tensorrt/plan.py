@@ -29,7 +29,7 @@ def read_plan(model: Path, settings: Settings) -> Plan:
     with accessing("read", model):
         properties, data = _split(model.read_bytes())
     dla = settings.dla
-    if dla is None and str(properties.get("dla")).isdecimal():
+    if dla is None and str(properties.get("dla")) in ("0", "1"):
         dla = int(properties["dla"])
     # TensorRT has no zero points, so a scale beside one is another model's.
     scales = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Finding:
+class Line:
     """`status` is "ok", "note" for what is optional or slow, "skip" or "FAIL"."""
 
     status: str
@@ -15,7 +15,7 @@ class Finding:
     remedy: str = ""
 
     @classmethod
-    def of(cls, name: str, value: str, remedy: str, needed: bool = True) -> Finding:
+    def of(cls, name: str, value: str, remedy: str, needed: bool = True) -> Line:
         """Reports a value, or else that there is none and how to get one."""
         if value:
             return cls("ok", name, value)
