@@ -37,7 +37,7 @@ class Factor(NamedTuple):
 
     value: float = 0
     error: float = np.inf
-    witnesses: str = "nothing"
+    witnesses: str = "too few boxes at the picture's edges"
     wrong: bool | None = None
 
 

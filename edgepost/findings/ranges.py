@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Iterable, Iterator
 
 from edgepost.errors import Finding
 from edgepost.layout.metadata import Metadata
 from edgepost.layout.model import Layout
 from edgepost.layout.options import Options
-from edgepost.layout.plan import Plan, compile_plan
+from edgepost.layout.plan import LevelPlan, Plan, compile_plan
 from edgepost.layout.precision import CUT_AND_QUANTIZE, lost_confidences, too_coarse
 
 LOW_CEILING = 0.9
@@ -42,20 +42,22 @@ def miscounted_names(layout: Layout, metadata: Metadata) -> Iterator[Finding]:
 
 
 def _score_ceiling(plan: Plan, conf: float) -> Iterator[Finding]:
-    capped = [
-        f"{level.ceiling:.3g}" + (f" at stride {level.stride}" if level.stride else "")
-        for level in plan.levels
-        if level.ceiling < LOW_CEILING
-    ]
+    def message(levels: Iterable[LevelPlan]) -> str:
+        ceilings = (
+            f"{lv.ceiling:.3g}" + f" at stride {lv.stride}" * bool(lv.stride)
+            for lv in levels
+        )
+        return f"The calibrated range keeps scores at or below {', '.join(ceilings)}"
+
+    capped = [level for level in plan.levels if level.ceiling < LOW_CEILING]
     if not capped or too_coarse(plan.layout, plan.layout.levels[0].classes):
         return
-    message = f"The calibrated range keeps scores at or below {', '.join(capped)}"
     fix = f"{RECALIBRATE}, or keep the scores in float16."
     if conf == 1 or max(level.ceiling for level in plan.levels) > conf:
-        yield Finding("score-ceiling", "warning", f"{message}.", fix)
+        yield Finding("score-ceiling", "warning", f"{message(capped)}.", fix)
     else:
-        message += f", so nothing can score above conf={conf:g}."
-        yield Finding("score-ceiling", "error", message, f"{fix} Or lower conf=.")
+        hopeless = f"{message(plan.levels)}, so nothing can score above conf={conf:g}."
+        yield Finding("score-ceiling", "error", hopeless, f"{fix} Or lower conf=.")
 
 
 def _coarse_boxes(plan: Plan) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Findings in the values of real frames: clipped codes, and objects in every cell."""
+"""Findings in the values of real frames: clipped codes, and nonsense."""
 
 from __future__ import annotations
 
@@ -19,28 +19,39 @@ from edgepost.types import Array
 SATURATED_SHARE = 0.2
 FEWEST_CELLS = 10
 FLOODED_SHARE = 0.5
+EMPTY_SHARE = 0.2
 
 _CERTAIN = 0.99
 # The sigmoids of 0 and of 1, with room for rounding.
 _TWICE_SQUASHED = 0.48, 0.75
+_CHECK_READING = (
+    "Check each tensor's axes (NCHW or NHWC), dtype (int8 or uint8), scale and zero "
+    "point, and the range that the input wants (0..1 or 0..255)."
+)
 _WORDS = {"box": "box", "objectness": "objectness", "classes": "class"}
 
 
 class ValueTests:
-    """Pools any number of frames, in constant memory."""
+    """Pools any number of frames, in constant memory.
+
+    Attributes:
+        nonsense: Set once a frame looks like no trained model's.
+    """
 
     def __init__(self) -> None:
         self._cells = 0
         self._clipped: Counter[str] = Counter()
         self._sum_shortfall = 0.0
-        self._flood: Finding | None = None
+        self.nonsense: Finding | None = None
 
     def add(self, plan: Plan, found: Candidates, outputs: Sequence[Array]) -> None:
         """Takes the confident cells of the first image of `outputs`."""
         cells = np.unique(found.cells)
         is_dense = not plan.layout.levels[0].class_id
         if is_dense and len(cells) > FLOODED_SHARE * plan.cell_count:
-            self._flood = self._flood or _flood(plan, len(cells), outputs)
+            self.nonsense = self.nonsense or _flood(plan, len(cells), outputs)
+        self.nonsense = self.nonsense or _empty_boxes(found)
+        if self.nonsense:
             return
         self._cells += len(cells)
         for level in plan.levels:
@@ -64,8 +75,8 @@ class ValueTests:
                 self._sum_shortfall = max(self._sum_shortfall, (best - sums).max())
 
     def findings(self) -> Iterator[Finding]:
-        if self._flood:
-            yield self._flood
+        if self.nonsense:
+            yield self.nonsense
         shares = [
             f"{word} value in {self._clipped[role] / self._cells:.0%}"
             for role, word in _WORDS.items()
@@ -116,5 +127,14 @@ def _flood(plan: Plan, count: int, outputs: Sequence[Array]) -> Finding:
         "warning",
         f"{count} of the {plan.cell_count} cells score above {CONFIDENT}, where a "
         "trained model leaves nearly all near 0.",
-        "Check each tensor's zero point and axes, and the input's mean and std.",
+        _CHECK_READING,
     )
+
+
+def _empty_boxes(found: Candidates) -> Finding | None:
+    sides = found.corners[:, 2:] - found.corners[:, :2]
+    count = np.count_nonzero(sides.min(axis=1, initial=np.inf) < 1)
+    if count < max(EMPTY_SHARE * len(sides), FEWEST_CELLS):
+        return None
+    message = f"{count} of the {len(sides)} confident boxes are under a pixel across."
+    return Finding("empty-boxes", "warning", message, _CHECK_READING)

@@ -56,7 +56,9 @@ class Watch:
         values.add(plan, cells, outputs)
         findings = [*known, *range_findings(layout, self._options.conf)]
         findings += values.findings()
-        if layout.levels[0].anchors:
+        if values.nonsense:  # it would be blamed on the anchors
+            self._anchors = None
+        elif layout.levels[0].anchors:
             test = self._anchors or AnchorTest(layout)
             test.add(plan, cells, box)
             if test.verdict == "wrong" and (finding := test.finding()):

@@ -17,6 +17,7 @@ from edgepost.layout.choosing import finding_of
 from edgepost.layout.hints import Hints, fitted_to
 from edgepost.layout.model import Layout
 from edgepost.layout.options import Options
+from edgepost.layout.storage import layout_beside
 from edgepost.letterbox import Letterbox
 from edgepost.postprocessor import Postprocessor
 from edgepost.sources.labels import label_file, read_labels
@@ -24,6 +25,10 @@ from edgepost.sources.pictures import read_picture
 from edgepost.types import Array
 
 _UNREAD = "unreadable"
+_TRY_IMAGES = (
+    "That frame is the bundled picture of a person, a cat and a cup. Give your own "
+    "with --images; if they show nothing either, see docs/troubleshooting.md."
+)
 _SEVERITIES = ("error", "warning", "info")
 
 
@@ -111,7 +116,10 @@ def _settle(inquiry: Inquiry, hints: Hints) -> None:
                 inquiry.reasons,
             )
         except LayoutError as error:
-            finding = finding_of(error)
+            is_beside = carried and subject.kind == "model" and not hints.layout
+            finding = finding_of(
+                error.about(layout_beside(subject.path)) if is_beside else error
+            )
             if finding.code == "ambiguous-layout" and not sample:
                 fix = f"A run on the board may settle that. {finding.fix}"
                 finding = finding._replace(severity="warning", fix=fix)
@@ -136,18 +144,27 @@ def _test_on_frames(inquiry: Inquiry, layout: Layout, conf: float) -> None:
             plan, cells = confident(own, take.outputs, take.input_size, 0)
             values.add(plan, cells, take.outputs)
             inquiry.frames += 1
-            is_bundled = subject.kind == "model" and inquiry.frames == 1
             if inquiry.frames <= 1 + (subject.kind == "model"):
-                inquiry.shown = take
-            if not (is_bundled or inquiry.failed):
+                inquiry.shown, scout = take, Scout(Postprocessor)
+            if not inquiry.failed:
                 scout.add(own, take.outputs, take.input_size)
-            if anchors and take.letterbox:
+            if anchors and take.letterbox and not values.nonsense:
                 anchors.add(plan, cells, take.letterbox, _labels_of(inquiry, take))
         except InputError as error:
             _note_unreadable(inquiry, error)
     inquiry.findings += values.findings()
-    last = [scout.finding(Options(conf)), anchors.finding() if anchors else None]
-    inquiry.findings += filter(None, last)
+    if values.nonsense and (subject.kind == "dump" or not inquiry.reasons):
+        # A description that someone typed is likelier at fault than the model.
+        inquiry.findings.append(values.nonsense._replace(severity="error"))
+    if nothing := scout.finding(Options(conf)):
+        only_bundled = subject.kind == "model" and inquiry.frames == 1
+        inquiry.findings.append(
+            nothing._replace(severity="info", fix=_TRY_IMAGES)
+            if only_bundled
+            else nothing
+        )
+    if anchors and not values.nonsense:
+        inquiry.findings += filter(None, [anchors.finding()])
 
 
 def _placed(take: Take, layout: Layout) -> Take:

@@ -64,6 +64,8 @@ def _open(
         return _open_recordings(paths, pictures)
     if is_dump:
         return _open_dumps(paths, described, settings.imgsz, pictures)
+    if first.is_dir() and any(first.glob("*.np[yz]")):
+        raise OptionError(f"{first} holds dumps. Name the files of one frame.")
     model = find_model(first)
     if any(other.with_suffix("") != model.with_suffix("") for other in paths[1:]):
         raise OptionError(f"{model} is a model. Inspect one model at a time.")

@@ -36,6 +36,7 @@ def write_plot(inquiry: Inquiry, path: Path, options: Options) -> None:
     picture = picture_of_size(take.picture, box.picture_size) if box else None
     image = plot(layout, take.outputs, box, picture, options.conf, options.iou)
     with accessing("write", path):
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
 
 

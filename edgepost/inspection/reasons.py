@@ -78,7 +78,11 @@ def _extremes(trial: Trial, role: str) -> str:
         return "the values run from {:.4g} to {:.4g}".format(*seen)
     if capacity := trial.capacity(role):
         return "the codes can hold {:.4g} to {:.4g}".format(*capacity)
-    return "by the graph's last operators, or as stated: no values were seen"
+    return (
+        "all values are 0"
+        if trial.data
+        else "by the graph's last operators, or as stated"
+    )
 
 
 def _classes(inquiry: Inquiry, layout: Layout, stored: str) -> tuple[str, str]:

@@ -39,10 +39,7 @@ def with_activations(trial: Trial, logits: bool | None) -> Layout:
     sigmoid = {role: scores_are_logits(trial, logits) for role in _score_roles(trial)}
     changes = {}
     if trial.coding.unit == "anchor":
-        seen = trial.seen("box")
-        sigmoid["box"] = sigmoid["classes"] or not trial.within_unit(
-            "box", seen or (0, 0)
-        )
+        sigmoid["box"] = boxes_are_logits(trial, sigmoid["classes"])
     elif trial.coding.decoded and _are_fractions(trial, "box"):
         changes["box_coding"] = NORMALISED.get(layout.box_coding, layout.box_coding)
         if not layout.input_size:
@@ -85,10 +82,11 @@ def scores_are_logits(trial: Trial, stated: bool | None) -> bool:
         reason = "the range is too narrow for logits" if narrow else "logits=False"
         if stated is None and not narrow:
             reason = "the boxes are decoded"
+        fix = "Check the scales and zero points; pass logits=True if they are right."
         raise FindingError(
             "activation-mismatch",
             f"The scores in {specs} lie outside 0..1, yet {reason}.",
-            "Check the scales and zero points; pass logits=True if they are right.",
+            "Leave it out." if stated is False else fix,
         )
     if seen or stated is False or trial.coding.decoded:
         return outside
@@ -101,6 +99,11 @@ def scores_are_logits(trial: Trial, stated: bool | None) -> bool:
         "Pass the outputs for a real picture as sample=, or say logits=True or "
         "logits=False.",
     )
+
+
+def boxes_are_logits(trial: Trial, scores_are: bool) -> bool:
+    """For the anchor coding, whose boxes go through a sigmoid too."""
+    return scores_are or not trial.within_unit("box", trial.seen("box") or (0, 0))
 
 
 def holds_pixels(trial: Trial, role: str) -> bool:

@@ -69,7 +69,7 @@ def choose(
     if grave and not _has_witness(chosen.proposal, evidence):
         raise _refusal(chosen, grave[0])
     if isinstance(chosen.outcome, Layout):
-        check_scores(chosen.outcome)
+        check_scores(chosen.outcome, sample)
     if rivals:
         raise _ambiguity([chosen, *rivals], sample)
     if chosen.proposal.heads.size_is_guessed:
@@ -139,6 +139,8 @@ def _judge(proposal: Proposal, sample: Sample | None, evidence: Evidence) -> Ver
         outcome = UndecidedError(*error.args)  # without the traceback
     except LayoutError as error:
         code, _, message, fix = finding_of(error)
+        if code != UNKNOWN and evidence.stated.logits is not None:
+            raise FindingError(code, message, fix) from None
         raise FindingError(code, _misfit(proposal, message), fix) from None
     trial = Trial(layout, data)
     for contradiction in contradictions(trial):

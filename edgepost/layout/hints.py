@@ -7,7 +7,11 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from edgepost.errors import FindingError, LayoutError, OptionError
-from edgepost.layout.activation import UndecidedError, scores_are_logits
+from edgepost.layout.activation import (
+    UndecidedError,
+    boxes_are_logits,
+    scores_are_logits,
+)
 from edgepost.layout.evidence import Evidence, Stated
 from edgepost.layout.infer import infer_from
 from edgepost.layout.metadata import Metadata
@@ -82,9 +86,9 @@ class Hints:
         else:
             layout = known if isinstance(known, Layout) else load_layout(known)
             layout = fitted_to(layout, specs, input_size or layout.input_size)
-            data = Sample(sample).fields(layout) if sample else {}
-            _check_activation(Trial(layout, data))
-            check_scores(layout)
+            data = Sample(sample) if sample else None
+            _check_activations(Trial(layout, data.fields(layout) if data else {}))
+            check_scores(layout, data)
         return layout if names is None else renamed(layout, names, self.names)
 
 
@@ -120,20 +124,24 @@ def fitted_to(
     )
 
 
-def _check_activation(trial: Trial) -> None:
-    activation = trial.layout.levels[0].classes.activation
-    seen = trial.seen("classes")
+def _check_activations(trial: Trial) -> None:
+    level, seen = trial.layout.levels[0], trial.seen("classes")
     stated = bool(seen and not trial.within_unit("classes", seen)) or None
     try:
-        logits = scores_are_logits(trial, stated)
+        scores = scores_are_logits(trial, stated)
     except UndecidedError:
         return
-    needed = "sigmoid" if logits else "none"
-    if activation != needed:
-        raise FindingError(
-            "activation-mismatch",
-            f"The layout says activation: {activation} for "
-            f"{describe(trial.specs('classes'))}, but that holds "
-            f"{'logits' if logits else 'probabilities'}.",
-            f"Change that to {needed}, or use the layout that was made for this model.",
-        )
+    needs = dict.fromkeys(("classes", "objectness"), scores)
+    if level.anchors:
+        needs["box"] = boxes_are_logits(trial, scores)
+    for role, logits in needs.items():
+        needed = "sigmoid" if logits else "none"
+        if role in level.fields and level.fields[role].activation != needed:
+            raise FindingError(
+                "activation-mismatch",
+                f"The layout says activation: {level.fields[role].activation} for the "
+                f"{role} field in {describe(trial.specs(role))}, but that holds "
+                f"{'logits' if logits else 'probabilities'}.",
+                f"Change that to {needed}, or use the layout that was made for this "
+                "model.",
+            )

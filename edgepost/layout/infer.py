@@ -98,14 +98,19 @@ def infer_from(
             "The model's metadata says that it classifies: it finds no boxes."
         )
 
-    proposals = [
+    possible = [
         proposal
         for heads in find_heads(specs, input_size)
         for recognise in RECOGNISERS
         for proposal in recognise(heads, evidence)
-        if _agrees(proposal, stated)
     ]
+    proposals = [proposal for proposal in possible if _agrees(proposal, stated)]
     if not proposals:
+        if stated.anchors and any(p.heads.rows_per_cell > 1 for p in possible):
+            raise LayoutError(
+                f"The boxes in {describe(specs)} are decoded, with anchors that the "
+                "graph holds. Leave anchors= out."
+            )
         raise _no_reading(specs, input_size, stated)
     proposal, layout = choose(proposals, data, evidence)
     layout = _with_family(layout, proposal, data, evidence)

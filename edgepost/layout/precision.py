@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import Iterator
 
+import numpy as np
+
 from edgepost.errors import Finding, FindingError
 from edgepost.layout.model import Field, Layout
+from edgepost.layout.sample import Sample
 from edgepost.layout.tensors import TensorSpec
 
 # A coarser step leaves fewer than five values between 0 and 1.
 _COARSEST_STEP = 0.2
+_FEWEST_VALUES = 64  # fewer may be a made-up frame's
 
 CUT_AND_QUANTIZE = (
     "Cut the model before its box decode and quantize it again (edgepost convert "
@@ -18,16 +22,20 @@ CUT_AND_QUANTIZE = (
 )
 
 
-def check_scores(layout: Layout) -> None:
+def check_scores(layout: Layout, sample: Sample | None) -> None:
     """Refuses a model that cannot tell its scores apart."""
     for level in layout.levels:
-        for field in (level.objectness, level.classes):
-            if spec := too_coarse(layout, field):
+        for field in filter(None, [level.objectness, level.classes]):
+            spec = layout.tensors[field.tensor]
+            step = spec.scale if too_coarse(layout, field) else None
+            if sample and not (level.stride or spec.quantized):
+                step = _step_of_dequantized(layout, sample)
+            if step:
                 raise FindingError(
                     "score-collapse",
-                    f"The scores in {spec} are lost: they share the scale "
-                    f"{spec.scale:.4g} with the box coordinates, and a score from 0 to "
-                    "1 cannot be told in such steps.",
+                    f"The scores in {spec} are lost: they share the scale {step:.4g} "
+                    "with the box coordinates, and a score from 0 to 1 cannot be told "
+                    "in such steps.",
                     CUT_AND_QUANTIZE,
                     layout,
                 )
@@ -52,3 +60,15 @@ def too_coarse(layout: Layout, field: Field | None) -> TensorSpec | None:
         return None
     spec = layout.tensors[field.tensor]
     return spec if spec.quantized and (spec.scale or 0) > _COARSEST_STEP else None
+
+
+def _step_of_dequantized(layout: Layout, sample: Sample) -> float | None:
+    """Finds the coarse scale of floats that were 8-bit codes a moment before."""
+    data = sample.fields(layout)
+    values = np.unique(data["box"].typical)
+    if not _FEWEST_VALUES <= len(values) <= 256:
+        return None
+    step = float(np.diff(values).min())
+    codes = np.append(values, data["classes"].high) / step
+    is_lattice = np.abs(codes - codes.round()).max() < 0.01
+    return step if is_lattice and step > _COARSEST_STEP else None

@@ -30,6 +30,7 @@ def save_layout(layout: Layout, path: PathLike) -> None:
         allow_unicode=True,
     )
     with accessing("write", Path(path)):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(text, encoding="utf-8")
 
 
@@ -59,8 +60,8 @@ def layout_from_data(data: Any, origin: str) -> Layout:
     """Builds a layout from plain data; `origin` names it in messages."""
     if not isinstance(data, dict) or "version" not in data:
         raise InputError(
-            f"{origin} is not a layout: it has no version. edgepost.save_layout() "
-            "writes one to start from."
+            f"{origin} is not a layout: it has no version. edgepost inspect "
+            "--write-layout writes one to start from."
         )
     check_version(data["version"], FORMAT_VERSION, f"The layout in {origin}")
     try:

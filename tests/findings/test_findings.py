@@ -1,5 +1,6 @@
 """Each finding, on a real model's outputs with the fault that it stands for."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from edgepost.files import SAMPLE
 from edgepost.sources.recordings import read_recording
-from tests import recorded, scenes, toy_model
+from tests import recorded, scenes, toy_model, trained
 from tests.cli.test_inspect import RKNN, found, report
 
 
@@ -182,3 +183,52 @@ def test_a_fixed_reshape_in_a_dynamic_onnx_model(edgepost):
 def test_what_an_rknn_file_shows(edgepost, arguments, code, severity):
     data = report(edgepost, f"{RKNN}/{arguments}", int(severity == "error"))
     assert found(data).get(code) == severity
+
+
+def test_a_collapse_shows_in_floats_that_were_dequantized(edgepost):
+    """As ONNX Runtime's quantizer, Rockchip's simulator and RKNNLite give them."""
+    frame = read_recording(recorded.COLLAPSED)
+    specs = [replace(spec, dtype="float32") for spec in frame.specs]
+    floats = recorded.real_values(recorded.COLLAPSED)
+    scenes.write("floats", [replace(frame, specs=specs, outputs=floats)])
+    assert found(report(edgepost, "floats", 1)) == {"score-collapse": "error"}
+    assert "scale 2.558" in edgepost("run floats", status=1).err
+
+
+@pytest.mark.parametrize("folder", ["yolov5n-logits", "yolov5n-sigmoid"])
+def test_a_dump_in_another_memory_order(edgepost, folder):
+    frame, options = read_recording(recorded.named(folder)), ""
+    for spec, output in zip(frame.specs, frame.outputs):
+        np.save(spec.name, output.transpose(0, 2, 3, 1).reshape(spec.shape))
+        options += (
+            f" {spec.name}.npy --scale {spec.scale} --zero-point {spec.zero_point}"
+        )
+    assert found(report(edgepost, options, 1)) == {"empty-boxes": "error"}
+
+
+def test_a_flood_is_not_blamed_on_the_anchors(edgepost):
+    np.savez("heads.npz", *read_recording(recorded.named("yolov5n-logits")).outputs)
+    data = report(edgepost, "heads.npz --scale 0.1 --zero-point -128", status=1)
+    assert found(data) == {"score-flood": "error"}
+
+
+@pytest.mark.parametrize("role", ["box", "objectness"])
+def test_each_field_of_a_layout_file_is_held_to_its_values(edgepost, role):
+    edgepost("inspect toy.onnx --write-layout toy.layout.yaml")
+    path = Path("toy.layout.yaml")
+    path.write_text(re.sub(f"( {role}: .*)sigmoid", r"\1none", path.read_text()))
+    message = report(edgepost, "toy.onnx", status=1)["findings"][0]["message"]
+    assert message.startswith("toy.layout.yaml: The layout says activation: none")
+    assert f"{role} field" in edgepost("run --model toy.onnx", status=1).err
+
+
+def test_nothing_in_the_bundled_picture_is_only_an_info(edgepost):
+    assert found(report(edgepost, "toy.onnx --conf 0.99"))["no-detections"] == "info"
+    assert "no-detections" not in found(report(edgepost, "toy.onnx --images pictures"))
+
+
+def test_a_stock_export_needs_no_anchors(edgepost):
+    np.save("stock.npy", trained.yolov5_stock())
+    anchors = scenes.V7.reshape(3, 6).tolist()
+    data = report(edgepost, f"stock.npy --anchors '{anchors}'", status=1)
+    assert data["findings"][0]["fix"] == "Leave --anchors out."

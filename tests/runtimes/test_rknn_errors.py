@@ -62,7 +62,7 @@ def test_the_device_tree_outweighs_the_named_board(tmp_path):
     ("scenario", "message"),
     [
         ({"version": "1.4.0"}, "1.4.0 is too old for a model from rknn-toolkit2 2.3.2"),
-        ({"platform": "rk3576"}, "built for rk3576, and this is an rk3588"),
+        ({"platform": "rk3576"}, "built for rk3576, and the board is an rk3588"),
         ({"fail": {"rknn_init": (1, -6)}}, "probably too old"),
         ({"fail": {"rknn_init": (1, -13)}}, "target_platform='rk3588'"),
         ({"fail": {"rknn_init": (1, -10)}}, "Update the board's kernel"),

@@ -32,8 +32,9 @@ def other_soc(file: RknnFile, board: Board) -> Finding:
         "wrong-soc",
         "error",
         f"The model was built for {', '.join(file.targets) or 'another SoC'}, and "
-        f"this is an {board.name}.",
-        f"Convert it with target_platform='{board.name}'.",
+        f"the board is an {board.name}.",
+        f"Convert it with edgepost convert --to rknn --board {board.name}, or with "
+        f"the toolkit's target_platform='{board.name}'.",
     )
 
 
