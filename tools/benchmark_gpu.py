@@ -34,6 +34,7 @@ from edgepost.frames import Frame
 from edgepost.runtimes import load_model
 from edgepost.runtimes.settings import Settings
 from edgepost.types import Array
+from tests.synthetic import V5_ANCHORS
 
 SIZE = 640, 640
 
@@ -88,7 +89,7 @@ def _measured(model: Path, frames: list[Array]) -> tuple[Detector, str]:
     gc.collect()
     torch.cuda.empty_cache()
     free = torch.cuda.mem_get_info()[0]
-    detector = Detector(model, "jetson")
+    detector = Detector(model, "jetson", anchors=V5_ANCHORS)
     assert all(detector.stream(frames * 4))
     used = free - torch.cuda.mem_get_info()[0]
     owners = [x for x in gc.get_objects() if type(x) is Resources and x.held]

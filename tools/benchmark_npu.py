@@ -23,6 +23,7 @@ from rates import check_agreement, frame_rates, print_table, video
 from edgepost import Detector, Layout
 from edgepost.files import SAMPLE
 from tests import npu as standin
+from tests.synthetic import V5_ANCHORS
 
 CORES = 3
 
@@ -41,7 +42,9 @@ def main(delay_ms: float, size: tuple[int, int], seconds: float, rounds: int) ->
         sys.path.append(str(standin.STANDINS))
 
         detectors = {
-            name: stack.enter_context(Detector(npu.model, "rk3588", **options))
+            name: stack.enter_context(
+                Detector(npu.model, "rk3588", anchors=V5_ANCHORS, **options)
+            )
             for name, options in {
                 "edgepost": {},
                 "edgepost --zero-copy": {"zero_copy": True},

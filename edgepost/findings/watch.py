@@ -20,7 +20,7 @@ from edgepost.postprocessor import Postprocessor
 from edgepost.types import Array
 
 # A scene that has not settled the anchors by then may never, and must not pay for it.
-_EAGER_FRAMES, _THEN_ONE_IN = 128, 32
+_EAGER_FRAMES, _LONGEST_PAUSE = 128, 256
 
 
 class Watch:
@@ -39,7 +39,7 @@ class Watch:
         self._confident = ConfidentCells()
         self._anchors = AnchorTest(layout) if layout.anchors_assumed else None
         self._scout: Scout | None = Scout(make)
-        self._frames_with_boxes = 0
+        self._frames_with_boxes = self._next_look = 0
         self._lock = threading.Lock()
 
     @property
@@ -73,9 +73,9 @@ class Watch:
         outputs: Sequence[Any],
         boxes: Sequence[Letterbox],
         found: Sequence[Detections],
-        on_host: Callable[[], Sequence[Array]] | None = None,
+        download: Callable[[int], Sequence[Array]] | None = None,
     ) -> None:
-        """Takes a batch before its results go out. `on_host` downloads `outputs`."""
+        """Takes a batch before its results go out. `download` fetches one image's."""
         images = [image for image, each in enumerate(found) if len(each)]
         with self._lock:
             if self._scout and images:
@@ -85,12 +85,12 @@ class Watch:
                 self._scout.add(post.layout, outputs, boxes[0].input_size)
             if not (test := self._anchors):
                 return
-            due = [image for image in images if self._is_due(test)]
-            arrays = on_host() if due and on_host else outputs
-            for image in due:
-                box = boxes[image]
-                cells = self._confident(post.layout, arrays, box.input_size, image)
-                test.add(*cells, box)
+            for image in (image for image in images if self._is_due(test)):
+                arrays, place = (download(image), 0) if download else (outputs, image)
+                size = boxes[image].input_size
+                test.add(
+                    *self._confident(post.layout, arrays, size, place), boxes[image]
+                )
             if images and test.verdict == "wrong":
                 _report([test.finding()])
             if test.verdict == "right" and test.fit and test.fit.measured.all():
@@ -111,7 +111,11 @@ class Watch:
             return False
         self._frames_with_boxes += 1
         count = self._frames_with_boxes
-        return count <= _EAGER_FRAMES or not count % _THEN_ONE_IN
+        if count < self._next_look:
+            return False
+        if count >= _EAGER_FRAMES:
+            self._next_look = count + min(count // 4, _LONGEST_PAUSE)
+        return True
 
 
 def _report(findings: Sequence[Finding | None]) -> None:

@@ -104,12 +104,12 @@ class DeviceWorker(Worker):
             ]:
                 since = self._event(batch, end).time_since
                 batch.milliseconds[stage] = since(self._event(batch, begin))
-            download = partial(_download, outputs)
             watch = batch.decoders and batch.decoders.watch
             if post and watch and watch.active:
+                download = partial(_download, outputs)
                 watch.see(post, outputs, batch.letterboxes, batch.found, download)
             if batch.keeps_outputs:
-                batch.outputs = download()
+                batch.outputs = [output.download() for output in outputs]
 
     def _mark(self, batch: Batch, moment: str, stage: str) -> Any:
         return self._event(batch, moment).record(self._held[stage])
@@ -122,5 +122,5 @@ class DeviceWorker(Worker):
         return self._held[name]
 
 
-def _download(outputs: list[DeviceArray]) -> list[Array]:
-    return [output.download() for output in outputs]
+def _download(outputs: list[DeviceArray], image: int) -> list[Array]:
+    return [output.download(image) for output in outputs]

@@ -10,6 +10,7 @@ import pytest
 from onnx import helper
 
 from edgepost import infer_layout
+from edgepost.convert import graph
 from edgepost.convert.graph import operators
 from edgepost.convert.pictures import Pictures
 from edgepost.convert.running import run_onnx
@@ -117,10 +118,11 @@ def test_a_float16_export_is_widened(edgepost):
     # Old releases of ONNX Runtime import PyTorch for it.
     float16 = pytest.importorskip("onnxruntime.transformers.float16")
     model = onnx.load(stock.save("float.onnx"))
-    for node in model.graph.node:  # some releases name their casts after the nodes
-        node.name = node.output[0]
     keep = ["ConstantOfShape", "CumSum"]
-    onnx.save(float16.convert_float_to_float16(model, op_block_list=keep), "stock.onnx")
+    model = float16.convert_float_to_float16(model, op_block_list=keep)
+    # Some releases add a cast once for each node that reads it.
+    graph.keep(model.graph.node, {n.output[0]: n for n in model.graph.node}.values())
+    onnx.save(model, "stock.onnx")
     edgepost(INT8)
     assert_near(detect("heads.onnx")[1], detect("float.onnx")[1])
 

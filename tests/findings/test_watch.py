@@ -22,9 +22,9 @@ CROWD = recorded.named("yolov5n-logits")
 
 @pytest.fixture
 def looks(monkeypatch):
-    """Holds an entry for each frame on which anchors are tested."""
+    """Holds the candidates of each frame on which anchors are tested."""
     calls, add = [], AnchorTest.add
-    monkeypatch.setattr(AnchorTest, "add", lambda *a: calls.append(add(*a)))
+    monkeypatch.setattr(AnchorTest, "add", lambda *a: (calls.append(a[2]), add(*a)))
     return calls
 
 
@@ -94,6 +94,14 @@ def test_a_detector_stays_stopped(make_npu):
             detector(npu.frame(1))
     with Detector(npu.model, "rk3588", check=False) as detector:
         assert len(detector(npu.frame(1))) > 0
+
+
+def test_the_right_image_of_a_batch_is_fetched_from_the_gpu(plans, tmp_path, looks):
+    model = toy_model.save(tmp_path / "toy.onnx", (256, 320), zero_point=0, batch=2)
+    with Detector(model, "jetson") as detector:
+        list(detector.stream([toy_model.picture(squares=()), toy_model.picture()]))
+    (square,) = looks[-1].corners
+    assert (square[:2] + square[2:]).tolist() == [2 * 112, 2 * 80]
 
 
 def test_anchors_are_tested_on_outputs_that_lie_on_the_gpu(plans, tmp_path, looks):

@@ -49,9 +49,11 @@ class DeviceArray:
             "version": 3,
         }
 
-    def download(self) -> Array:
-        array = np.empty(self.shape, self.dtype)
-        cuda.memcpy_dtoh(array, self.address)
+    def download(self, image: int | None = None) -> Array:
+        """Copies all images to the host, or one as a batch of its own."""
+        shape = self.shape if image is None else (1, *self.shape[1:])
+        array = np.empty(shape, self.dtype)
+        cuda.memcpy_dtoh(array, self.address + (image or 0) * array.nbytes)
         return array
 
 
