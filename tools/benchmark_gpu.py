@@ -20,6 +20,7 @@ import cv2
 import pycuda.driver as cuda
 import torch
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/standins/tensorrt"))
 
 import plans

@@ -152,8 +152,10 @@ def _command(
 
     subject, hints, best = inquiry.subject, inquiry.hints, inquiry.best_layout
     errors = {f.code for f in inquiry.findings if f.severity == "error"}
-    is_cured = errors == {"anchors-mismatch"} and best != inquiry.layout
-    if not best or (errors and not is_cured):
+    if not (best and inquiry.layout):
+        return None
+    is_cured = errors == {"anchors-mismatch"} and best.levels != inquiry.layout.levels
+    if errors and not is_cured:
         return None
     words = [*map(str, files)]
     if subject.kind != "recording":

@@ -107,8 +107,10 @@ class AnchorTest:
         if self.verdict == "right":
             return replace(self._layout, anchors_assumed=False)
         family = self._fitting_family()
-        if not (self.verdict and (family or self.complete)):
+        if not self.verdict:
             return self._layout
+        if not (family or self.complete):  # a run is then sure to test them
+            return replace(self._layout, anchors_assumed=True)
         anchors = default_sets(self._layout)[family] if family else self.fitted()
         levels = (replace(lv, anchors=a) for lv, a in zip(self._layout.levels, anchors))
         return replace(

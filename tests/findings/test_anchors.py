@@ -127,3 +127,8 @@ def test_noise_is_not_blamed_on_the_anchors():
     test, history = verdicts(frames)
     assert history[-1] is None
     assert "no others would agree better" in test.finding().message
+
+
+def test_stated_anchors_that_are_refuted_are_no_longer_trusted():
+    frame = read_recording(recorded.named("yolov5n-logits"))
+    assert verdicts([frame], anchors=CUSTOM)[0].best_layout().anchors_assumed
