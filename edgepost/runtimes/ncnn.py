@@ -46,9 +46,8 @@ class NcnnRuntime(HostRuntime):
         with accessing("read", weights):
             weights.open("rb").close()
         self._net = ncnn.Net()
-        self._net.register_custom_layer("YoloV5Focus", _Focus.create, _Focus.destroy)
         # ncnn crashes on a kind of layer that it does not know.
-        kinds = sorted(self._graph.kinds - {"YoloV5Focus"})
+        kinds = sorted(self._graph.kinds)
         if unknown := [kind for kind in kinds if ncnn.layer_to_index(kind) < 0]:
             raise InputError(
                 f"{model} has layers that ncnn does not know: {', '.join(unknown)}. "
@@ -127,28 +126,3 @@ class NcnnRuntime(HostRuntime):
                     f"{remedy}.",
                 )
         self._sound_shapes.add(shape)
-
-
-class _Focus(ncnn.Layer):  # type: ignore[misc]
-    """The space-to-depth step with which YOLOv5 up to v5.0, and YOLOX, begin."""
-
-    # ncnn holds only a pointer, so the Python objects must be kept alive here.
-    _living: list[_Focus] = []  # noqa: RUF012
-
-    @classmethod
-    def create(cls) -> _Focus:
-        layer = cls()
-        layer.one_blob_only = True
-        cls._living.append(layer)
-        return layer
-
-    @classmethod
-    def destroy(cls, layer: _Focus) -> None:
-        cls._living.remove(layer)
-
-    def forward(self, bottom: Any, top: Any, options: Any) -> int:
-        pixels = np.asarray(bottom)
-        parts = [pixels[:, row::2, column::2] for column in (0, 1) for row in (0, 1)]
-        stacked = np.concatenate(parts)
-        top.clone_from(ncnn.Mat(stacked), options.blob_allocator)
-        return 0

@@ -50,7 +50,8 @@ def read_graph(model: Path) -> Graph:
     text = read_text(model)
     blob_count, lines = _split(text, model)
     blobs: set[str] = set()
-    fixed, kinds = [], set()
+    kinds: set[str] = set()
+    fixed, plain = [], []
     for number, line in lines:
         try:
             layer = _parse_layer(line)
@@ -63,13 +64,30 @@ def read_graph(model: Path) -> Graph:
                 f"Line {number} of {model} is not a sound ncnn layer: {error}. "
                 "Correct the line, or convert the model again."
             ) from None
-        kinds.add(layer.kind)
+        own = _plain_focus(layer) if layer.kind == "YoloV5Focus" else [line]
+        kinds.update(each.split()[0] for each in own)
+        plain += own
     if not len(blobs) <= blob_count <= MAX_BLOBS:
         raise InputError(
             f"{model} declares {blob_count} blobs, and its layers make {len(blobs)}; "
             f"the limit is {MAX_BLOBS}. Correct the second number on its second line."
         )
-    return Graph(text, fixed, kinds)
+    counts = f"{len(plain)} {blob_count + len(plain) - len(lines)}"
+    return Graph("\n".join([_MAGIC, counts, *plain, ""]), fixed, kinds)
+
+
+def _plain_focus(layer: _Layer) -> list[str]:
+    """Spells out the space-to-depth step of YOLOX, and of YOLOv5 up to v5.0.
+
+    It takes rows and columns in the other order than Reorg does. As a custom layer
+    it would use up one of the ten that a process may ever register.
+    """
+    source, name = layer.inputs[0], layer.outputs[0]
+    return [
+        f"Permute {name}/turn 1 1 {source} {name}/turned 0=1",
+        f"Reorg {name}/fold 1 1 {name}/turned {name}/folded 0=2 1=1",
+        f"Permute {name}/back 1 1 {name}/folded {name} 0=1",
+    ]
 
 
 def _split(text: str, model: Path) -> tuple[int, list[tuple[int, str]]]:

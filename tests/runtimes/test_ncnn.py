@@ -136,3 +136,9 @@ def test_conversions_of_trained_models_agree_with_onnx(corpus, pnnx, name):
     assert found.class_id.tolist() == expected.class_id.tolist()
     np.testing.assert_allclose(found.xyxy, expected.xyxy, atol=4)
     np.testing.assert_allclose(found.confidence, expected.confidence, atol=0.02)
+
+
+def test_a_process_may_load_any_number_of_models(tmp_path):
+    model = save_toy(tmp_path / "toy.param")
+    for _ in range(12):
+        assert len(Detector(model, imgsz=320)(toy_model.picture())) == 1
