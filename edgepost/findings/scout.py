@@ -24,6 +24,10 @@ class Scout:
         self._post: Postprocessor | None = None
         self._best, self._name, self._frames = _LOWEST, "", 0
 
+    @property
+    def best(self) -> float:
+        return self._best
+
     def add(self, layout: Layout, outputs: Sequence[Any], size: Size | None) -> None:
         post = self._post
         if not (post and post.layout is layout and self._best < 2 * post.options.conf):

@@ -146,7 +146,7 @@ def _test_on_frames(inquiry: Inquiry, layout: Layout, conf: float) -> None:
             inquiry.frames += 1
             if inquiry.frames <= 1 + (subject.kind == "model"):
                 inquiry.shown, scout = take, Scout(Postprocessor)
-            if not inquiry.failed:
+            if not inquiry.failed and scout.best <= conf:
                 scout.add(own, take.outputs, take.input_size)
             if anchors and take.letterbox and not values.nonsense:
                 anchors.add(plan, cells, take.letterbox, _labels_of(inquiry, take))

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from edgepost import load_layout
+from edgepost.board import find_board
 from edgepost.files import SAMPLE, SAMPLE_PICTURE
 from edgepost.sources.recordings import read_recording
 from tests import recorded, scenes, toy_model
@@ -59,6 +60,15 @@ def test_an_rknn_file_is_read_without_an_npu(edgepost):
     assert found(data) == {"not-run": "warning", "anchors-unsettled": "warning"}
     error = edgepost(f"inspect {RKNN}/heads_2.5.0.rknn --plot a.png", status=1).err
     assert "was not run" in error
+
+
+def test_on_the_board_an_rknn_file_is_run_too(edgepost, make_npu, monkeypatch):
+    board = find_board("rk3588")
+    monkeypatch.setattr("edgepost.inspection.models.find_board", lambda: board)
+    model = make_npu([SAMPLE]).model
+    data = report(edgepost, f"{model} --board rk3588 --images pictures --cell best")
+    assert "on the NPU" in data["facts"][-1]
+    assert data["cell"][-1] == report(edgepost, f"{SAMPLE} --cell best")["cell"][-1]
 
 
 def test_an_onnx_model_is_run_on_the_pictures(edgepost):
