@@ -25,6 +25,7 @@ class Detections:
         keypoints: x, y and confidence; float32, (N, K, 3).
         xywhr: Centre, size and clockwise angle in radians; float32, (N, 5).
         mask_logits: What `mask` is made from.
+        tracker_id: From a tracker; int64, (N,), and -1 for a box without a track.
     """
 
     xyxy: Array
@@ -33,6 +34,7 @@ class Detections:
     keypoints: Array | None = None
     xywhr: Array | None = None
     mask_logits: MaskLogits | None = None
+    tracker_id: Array | None = None
 
     @cached_property
     def mask(self) -> Array | None:

@@ -16,6 +16,7 @@ import numpy as np
 from edgepost.detector import Detector
 from edgepost.errors import InputError
 from edgepost.sinks.base import Result
+from edgepost.sources.base import Origin
 from edgepost.sources.listing import Entry
 from edgepost.sources.pictures import read_picture
 from edgepost.sources.recordings import Recording
@@ -55,7 +56,7 @@ def detect(
             while isinstance(file := read.popleft(), InputError):
                 yield file
             yield Result(
-                *file.entry,
+                Origin(str(file.entry.path), file.entry.frame),
                 trace.letterbox.picture_size,
                 trace.detections,
                 detector.layout,

@@ -14,6 +14,7 @@ from edgepost.layout.hints import Hints
 from edgepost.layout.options import Options
 from edgepost.postprocessor import CACHED_SIZES, Postprocessor
 from edgepost.sinks.base import Result
+from edgepost.sources.base import Origin
 from edgepost.sources.listing import Entry
 from edgepost.sources.pictures import picture_of_size
 from edgepost.sources.recordings import Recording, read_recording
@@ -48,7 +49,7 @@ class Replayer:
         except LayoutError as error:
             raise error.about(entry.path) from None
         return Result(
-            *entry,
+            Origin(str(entry.path), entry.frame),
             recording.letterbox.picture_size,
             found[0],
             post.layout,

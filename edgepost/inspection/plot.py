@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Sequence
 
 import cv2
@@ -30,6 +29,7 @@ from edgepost.layout.options import Options
 from edgepost.letterbox import PADDING_GREY, Letterbox
 from edgepost.sinks.base import Result
 from edgepost.sinks.drawing import annotate
+from edgepost.sources.base import Origin
 from edgepost.types import Array, Size
 
 _WIDTH, _MARGIN, _GAP = 1488, 32, 24
@@ -108,8 +108,7 @@ def _boxes(
     view = replace(letterbox, picture_size=size, gain=letterbox.gain / zoom)
     layout = predictions.plan.layout
     result = Result(
-        Path(),
-        0,
+        Origin("", 0),
         size,
         view.restore(found),
         replace(layout, names=predictions.names),

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Callable, Iterator, Protocol
 
 from edgepost.detections import Detections
 from edgepost.layout.model import Layout
+from edgepost.sources.base import Origin
 from edgepost.types import Array, Size
 
 
@@ -15,8 +15,7 @@ from edgepost.types import Array, Size
 class Result:
     """One frame's detections, in picture pixels. `picture()` returns it as BGR."""
 
-    source: Path
-    frame: int
+    origin: Origin
     size: Size
     detections: Detections
     layout: Layout

@@ -18,7 +18,7 @@ class ConsoleSink:
     def write(self, result: Result) -> None:
         rows = list(result.rows())
         height, width = result.size
-        source = click.format_filename(result.source)
+        source = click.format_filename(result.origin.name)
         count = f"{len(rows) or 'no'} detection{'' if len(rows) == 1 else 's'}"
         lines = [f"{source} ({width}x{height}): {count}"]
         column = max((len(name) for *_, name in rows), default=0)

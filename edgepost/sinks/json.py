@@ -24,7 +24,7 @@ class JsonLinesSink:
         self._file: TextIO | None = None
 
     def write(self, result: Result) -> None:
-        line = json.dumps(_frame_data(result))
+        line = json.dumps(frame_data(result))
         if self._path is None:
             print(line, file=self._out, flush=True)
             return
@@ -50,7 +50,7 @@ class JsonArraySink:
     def write(self, result: Result) -> None:
         times = {stage: round(ms, 3) for stage, ms in result.milliseconds.items()}
         self._out.write(",\n" if self._started else "[\n")
-        self._out.write(json.dumps({**_frame_data(result), "milliseconds": times}))
+        self._out.write(json.dumps({**frame_data(result), "milliseconds": times}))
         self._started = True
 
     def close(self) -> None:
@@ -71,11 +71,13 @@ def _check_replaceable(path: Path) -> None:
         )
 
 
-def _frame_data(result: Result) -> dict[str, Any]:
+def frame_data(result: Result) -> dict[str, Any]:
+    """Returns the object that stands for a frame in every JSON output."""
     extras = _extras(result.detections)
     return {
-        "source": str(result.source),
-        "frame": result.frame,
+        "source": result.origin.name,
+        "frame": result.origin.frame,
+        **result.origin.details,
         "width": result.size[1],
         "height": result.size[0],
         "detections": [
@@ -97,6 +99,9 @@ def _extras(found: Detections) -> dict[str, list[Any]]:
         for key, values in {"keypoints": found.keypoints, "xywhr": found.xywhr}.items()
         if values is not None
     }
+    if found.tracker_id is not None:
+        ids = found.tracker_id.tolist()
+        extras["tracker_id"] = [None if each < 0 else each for each in ids]
     if found.mask_logits:
         extras["polygons"] = [
             [outline.tolist() for outline in outlines]

@@ -30,11 +30,11 @@ class PictureSink:
     def write(self, result: Result) -> None:
         if max(result.size) > _MAX_JPEG_SIDE:
             raise InputError(
-                f"{result.source} cannot be saved: a JPEG's sides are limited to "
+                f"{result.origin.name} cannot be saved: a JPEG's sides are limited to "
                 f"{_MAX_JPEG_SIDE} pixels."
             )
         jpeg = cv2.imencode(".jpg", annotate(result))[1].tobytes()
-        path = self._names.claim(result.source.stem)
+        path = self._names.claim(result.origin.stem)
         with accessing("write", path):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(marked(jpeg))

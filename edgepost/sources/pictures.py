@@ -21,14 +21,18 @@ def read_picture(path: Path) -> Array:
     with accessing("read", path):
         if path.stat().st_size > MAX_PICTURE_BYTES:
             raise InputError(f"{path} is over the limit of 1 GiB for a picture.")
-        data = np.frombuffer(path.read_bytes(), np.uint8)
+        return decode_picture(path.read_bytes(), path)
+
+
+def decode_picture(data: bytes, name: object) -> Array:
+    """Does what `read_picture` does, for a file's content."""
     try:
-        picture = cv2.imdecode(data, cv2.IMREAD_COLOR)
+        picture = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
     except cv2.error:
         picture = None
     if picture is None:
         raise InputError(
-            f"{path} cannot be read as a picture. Expected a whole JPEG, PNG, BMP, "
+            f"{name} cannot be read as a picture. Expected a whole JPEG, PNG, BMP, "
             "TIFF or WebP file of at most 2^30 pixels."
         )
     return picture
