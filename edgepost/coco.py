@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
 from edgepost.detections import Detections
 from edgepost.layout.names import default_names
+from edgepost.masks import MaskLogits
 from edgepost.types import Array, Size, Window
 
 _UNUSED_IDS = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
@@ -46,10 +47,16 @@ def result_rows(
         for row, points in zip(rows, found.keypoints.astype(float).round(3)):
             row["keypoints"] = points.ravel().tolist()
     if masks := found.mask_logits:
-        for row, (window, patch) in zip(rows, masks.patches()):
-            counts = _run_lengths(patch, window, masks.size)
-            row["segmentation"] = {"size": list(masks.size), "counts": counts}
+        for row, segmentation in zip(rows, segmentations(masks)):
+            row["segmentation"] = segmentation
     return rows
+
+
+def segmentations(masks: MaskLogits) -> Iterator[dict[str, Any]]:
+    """Yields each mask as uncompressed run lengths."""
+    for window, patch in masks.patches():
+        counts = _run_lengths(patch, window, masks.size)
+        yield {"size": list(masks.size), "counts": counts}
 
 
 def _run_lengths(patch: Array, window: Window, size: Size) -> list[int]:

@@ -2,7 +2,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from edgepost import EdgepostError
-from edgepost.sources.labels import label_file, read_labels
+from edgepost.sources.labels import label_file, read_labels, read_objects
 
 
 @pytest.mark.parametrize(
@@ -12,9 +12,12 @@ from edgepost.sources.labels import label_file, read_labels
         "\ufeff3\t0.5  0.4 0.2 0.6 \r\n\r\n",
         "3.0 0.5 0.4 0.2 0.6 0.87",
         "3 0.4 0.1 0.6 0.1 0.5 0.7",
+        "3 0.5 0.4 0.2 0.6 0.45 0.3 2 0 0 0",
+        "3 0.5 0.4 0.2 0.6 0.45 0.3 1",
+        "3 0.5 0.4 0.2 0.6\n3 0.5 0.4 0.2 0.6",
     ],
 )
-def test_boxes_and_polygons_as_tools_save_them(tmp_path, text):
+def test_boxes_polygons_and_poses_as_tools_save_them(tmp_path, text):
     (tmp_path / "a.txt").write_bytes(text.encode())
     assert_allclose(read_labels(tmp_path / "a.txt"), [[3, 0.5, 0.4, 0.2, 0.6]])
 
@@ -35,3 +38,11 @@ def test_labels_lie_under_labels_or_beside_the_picture(tmp_path):
         path.parent.mkdir(parents=True)
         path.touch()
         assert label_file(picture) == path
+
+
+def test_keypoints_of_two_values_need_their_shape(tmp_path):
+    (tmp_path / "a.txt").write_text("0 0.5 0.4 0.2 0.6 0.45 0.3 -1 -1")
+    (label,) = read_objects(tmp_path / "a.txt", (2, 2))
+    assert_allclose(label.keypoints, [[0.45, 0.3, 1], [-1, -1, 0]])
+    with pytest.raises(EdgepostError, match="3 keypoints of 2 values"):
+        read_objects(tmp_path / "a.txt", (3, 2))
