@@ -9,22 +9,25 @@ from typing import Any
 import click
 
 from edgepost import __version__
+from edgepost.addresses import without_secrets
 from edgepost.cli.convert import convert
 from edgepost.cli.doctor import doctor
+from edgepost.cli.eval import evaluate
 from edgepost.cli.inspect import inspect
 from edgepost.cli.options import in_command_line_terms
 from edgepost.cli.record import record
 from edgepost.cli.run import run
+from edgepost.cli.stdout import tell
 from edgepost.errors import EdgepostError, OptionError
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {in_command_line_terms(str(message))}", err=True)
+    tell(f"Warning: {in_command_line_terms(str(message))}")
 
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(record.getMessage(), err=True)
+        tell(record.getMessage())
 
 
 _NOTICES = _Notices()
@@ -38,15 +41,18 @@ class _Commands(click.Group):
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
                 return super().invoke(ctx)
-        except OptionError as error:
-            raise click.UsageError(in_command_line_terms(str(error))) from None
         except EdgepostError as error:
-            raise click.ClickException(in_command_line_terms(str(error))) from None
+            is_usage = isinstance(error, OptionError)
+            kind = click.UsageError if is_usage else click.ClickException
+            raise kind(without_secrets(in_command_line_terms(str(error)))) from None
+        except click.ClickException as error:
+            vars(error)["message"] = without_secrets(error.message)
+            raise
 
 
 @click.group(
     cls=_Commands,
-    commands=[run, record, inspect, convert, doctor],
+    commands=[run, record, inspect, convert, evaluate, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="edgepost")

@@ -15,7 +15,8 @@ FILE = click.Path(path_type=Path, dir_okay=False)
 FOLDER = click.Path(path_type=Path, file_okay=False)
 
 _KEYWORD = re.compile(
-    r"(?<![^ (])(anchors|box_coding|end2end|family|keypoint_shape|logits|scores|task"
+    r"(?<![^ (])(?<!src )"  # a GStreamer element's properties look alike
+    r"(anchors|box_coding|end2end|family|keypoint_shape|logits|scores|task"
     r"|board|check|classes|conf|device|dla|layout|names|precision|runtime|zero_copy)="
     r"('\w+'|True|False|\(\d+, \d\)|\[\[[^=]*?]]|\d+(?:\.\d+)?)?"
 )
@@ -74,7 +75,7 @@ def _classes(
     return [item.strip() for value in values for item in value.split(",")] or None
 
 
-def _group(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def group(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -93,7 +94,7 @@ board_option = click.option(
 
 def runtime_options(command: Command) -> Command:
     """Adds the options that say what runs a model, and where."""
-    return _group(
+    return group(
         click.option(
             "--runtime",
             type=click.Choice(["rknn", "rknnlite", "tensorrt", "onnx", "ncnn"]),
@@ -120,7 +121,7 @@ def runtime_options(command: Command) -> Command:
 
 def model_options(command: Command) -> Command:
     """Adds the options that say how to feed a model and read its outputs."""
-    return _group(
+    return group(
         click.option(
             "--imgsz",
             type=_image_size,
@@ -180,9 +181,20 @@ def model_options(command: Command) -> Command:
 
 def result_options(command: Command) -> Command:
     """Adds the options of a Postprocessor."""
-    return _group(
-        click.option("--conf", default=0.25, help="Keep scores above this."),
-        click.option("--iou", default=0.45, help="Suppress overlaps above this."),
+    return _result_options(command, conf=0.25, iou=0.45, multi_label=False)
+
+
+def scoring_options(command: Command) -> Command:
+    """Adds the same, with the defaults that accuracy is commonly measured at."""
+    return _result_options(command, conf=0.001, iou=0.7, multi_label=True)
+
+
+def _result_options(
+    command: Command, conf: float, iou: float, multi_label: bool
+) -> Command:
+    return group(
+        click.option("--conf", default=conf, help="Keep scores above this."),
+        click.option("--iou", default=iou, help="Suppress overlaps above this."),
         click.option("--max-det", default=300, help="The most detections per frame."),
         click.option(
             "--classes",
@@ -193,8 +205,9 @@ def result_options(command: Command) -> Command:
         ),
         click.option("--agnostic", is_flag=True, help="Suppress across classes."),
         click.option(
-            "--multi-label",
+            "--multi-label/--no-multi-label" if multi_label else "--multi-label",
             is_flag=True,
+            default=multi_label,
             help="Report every class above --conf, not only a box's best.",
         ),
         click.option(

@@ -1,0 +1,1 @@
+"""Scores a model against a labelled data set."""

@@ -1,0 +1,86 @@
+"""What is scored: a model that runs on the pictures, or its recordings."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, Generator, NamedTuple, Union
+
+from edgepost import pipeline
+from edgepost.board import find_board
+from edgepost.detector import Detector
+from edgepost.errors import EdgepostWarning, InputError, OptionError
+from edgepost.evaluation.dataset import Dataset
+from edgepost.evaluation.recorded import Recordings
+from edgepost.layout.hints import Hints
+from edgepost.layout.model import Layout
+from edgepost.layout.options import Options
+from edgepost.replay import Replayer
+from edgepost.sinks.base import Result
+from edgepost.sources.listing import Entry
+
+Outcomes = Generator[Union[Result, InputError], None, None]
+
+
+class Subject(NamedTuple):
+    """`outcomes` has a Result or an error for each picture, in order."""
+
+    path: Path
+    layout: Layout
+    outcomes: Outcomes
+
+
+def running(
+    model: Path,
+    dataset: Dataset,
+    options: dict[str, Any],
+    shares_size: bool,
+    cleanup: ExitStack,
+) -> Subject:
+    """Loads a model. An `imgsz` that it shares with another may suit only that one."""
+    try:
+        detector = Detector(model, **options)
+    except OptionError as error:
+        if not (shares_size and "input is fixed" in str(error)):
+            raise
+        options = {**options, "imgsz": None}
+        detector = Detector(model, **options)
+        notice = f"{model} has another, fixed input size, and runs at that."
+        warnings.warn(notice, EdgepostWarning, stacklevel=2)
+    cleanup.enter_context(detector)
+    entries = (Entry(each.path, frame) for frame, each in enumerate(dataset.pictures))
+    outcomes = cleanup.enter_context(closing(pipeline.detect(detector, entries)))
+    return Subject(model, detector.layout, outcomes)
+
+
+def replaying(
+    recordings: Recordings,
+    dataset: Dataset,
+    options: dict[str, Any],
+    cleanup: ExitStack,
+) -> Subject:
+    """Opens recordings. The first that can be read gives the layout."""
+    rest = dict(options)
+    hints, board = Hints.taken_from(rest), find_board(rest.pop("board"))
+    device, check = rest.pop("device"), rest.pop("check")
+    replayer = Replayer(board.backend, device, hints, Options.of(rest), check)
+    cleanup.enter_context(closing(replayer))
+    files, folder = recordings.of(dataset.pictures), recordings.folder
+
+    def replayed() -> Outcomes:
+        for frame, (picture, file) in enumerate(zip(dataset.pictures, files)):
+            if file:
+                yield pipeline.attempt(replayer.replay, Entry(file, frame))
+            else:
+                yield InputError(
+                    f"{folder} has no recording of {picture.path.name}. Record it, or "
+                    "pass --recorded-only."
+                )
+
+    first = next((each for each in replayed() if isinstance(each, Result)), None)
+    if first is None:
+        raise next(
+            e for e, f in zip(replayed(), files) if f and isinstance(e, InputError)
+        )
+    return Subject(folder, first.layout, replayed())
