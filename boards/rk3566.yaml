@@ -2,5 +2,6 @@
 backend: numpy
 npu_cores: 1
 npu_targets: [rk3566, rk3568]
+video_decoder: mppvideodec
 recognise:
   compatible: ["rockchip,rk3566*"]

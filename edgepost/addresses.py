@@ -6,9 +6,7 @@ import re
 from urllib.parse import quote
 
 # People do not escape passwords, so one runs to the last @. pathlib drops a slash.
-_LOGIN = re.compile(
-    r"(\b[a-z][a-z0-9+]+:/+)[^\s:/]*(?::[^\n]*?)?@(?=[^@\s]*(?!\S))", re.I
-)
+_LOGIN = re.compile(r"(\b[a-z][a-z0-9+]+:/+)[^\s:/]*(?::(?:(?!://).)*)?@", re.I)
 _NAMED_SECRET = re.compile(
     r"((?:pass(?:w(?:or)?d|phrase)?|pas|pwd?|psw|token|secret|key|auth|sig(?:nature)?)=)"
     r"""("[^"]*"|'[^']*'|[^&\s]+)""",

@@ -26,6 +26,7 @@ class Board:
         npu_cores: The cores of a Rockchip NPU; each gets a worker.
         npu_targets: The `target_platform`s of the models that this NPU runs.
         big_cpus: The numbers of the fast CPU cores, where some are slow.
+        video_decoder: The GStreamer elements that decode video in hardware.
         recognise: `compatible` patterns for the device tree, and marker `files`.
     """
 
@@ -34,6 +35,7 @@ class Board:
     npu_cores: int = 0
     npu_targets: Sequence[str] = ()
     big_cpus: Sequence[int] = ()
+    video_decoder: str | None = None
     recognise: dict[str, list[str]] = field(default_factory=dict)
 
     def is_at(self, root: Path) -> bool:

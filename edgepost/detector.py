@@ -66,8 +66,9 @@ class Detector:
         runtime: "rknn", "rknnlite", "tensorrt", "onnx" or "ncnn"; by default the
             first that suits the model and the board.
         workers: How many runs go on at once; by default one per NPU core, or one.
-        batch: The frames per run in a stream; by default the fewest that the model
-            takes.
+        batch: The frames per run in a stream; by default one for each of `streams`,
+            as far as the model allows.
+        streams: The number of cameras whose frames take turns in a stream.
         device: The number of the GPU.
         zero_copy: Whether to decode the NPU's own buffers in place.
         precision: For an .onnx model in TensorRT: "fp16" (the default), "fp32" or
@@ -81,6 +82,7 @@ class Detector:
 
     Attributes:
         board: The profile in use.
+        batch: The most frames in a run.
         layout: What the model's outputs mean.
         runtime: What runs the model, in words.
     """
@@ -94,6 +96,7 @@ class Detector:
         runtime: str | None = None,
         workers: int | None = None,
         batch: int | None = None,
+        streams: int = 1,
         device: int = 0,
         zero_copy: bool = False,
         precision: str | None = None,
@@ -116,6 +119,7 @@ class Detector:
             precision,
             dla,
             hints.layout_for(path),
+            streams,
         )
         self._streams: weakref.WeakSet[Stream] = weakref.WeakSet()
         with ExitStack() as cleanup:
@@ -125,6 +129,7 @@ class Detector:
             cleanup.callback(_close_streams, self._streams)
             self._pool = pool = cleanup.enter_context(closing(Pool(runtimes, settings)))
 
+            self.batch = pool.batch_size
             probe, metadata = pool.probe(), runtimes[0].metadata
             self.layout = _layout_of(path, probe, hints, settings.layout, metadata)
             pool.adopt(self.layout)
@@ -176,6 +181,13 @@ class Detector:
         self, frames: Iterable[Any], pixel_format: str = "bgr"
     ) -> Generator[Trace, None, None]:
         """Does what `stream` does, and yields each frame with its detections."""
+        with closing(self.cued_traces(frames, pixel_format)) as traces:
+            yield from filter(None, traces)
+
+    def cued_traces(
+        self, frames: Iterable[Any], pixel_format: str = "bgr"
+    ) -> Generator[Trace | None, None, None]:
+        """Does what `traces` does, for frames with a `Cue` here and there."""
         checks.choice("pixel_format", pixel_format, PIXEL_FORMATS)
         _check_frames(frames)
         self._pool.check_open()
@@ -183,7 +195,7 @@ class Detector:
         with closing(stream):
             self._streams.add(stream)
             for batch in stream:
-                yield from _traces(batch)
+                yield from _traces(batch) if batch else [None]
 
     def close(self) -> None:
         """Ends all streams, unloads the model and releases the backend."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Callable, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     from edgepost.layout.model import Layout
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 
 class Finding(NamedTuple):
@@ -71,3 +74,11 @@ class BackendError(EdgepostError):
 
 class EdgepostWarning(UserWarning):
     """The run goes on, but slower than asked or without a part of its results."""
+
+
+def attempt(process: Callable[[Item], Outcome], item: Item) -> Outcome | InputError:
+    """Returns the error of an unreadable file, so that the others can go on."""
+    try:
+        return process(item)
+    except InputError as error:
+        return error

@@ -21,7 +21,7 @@ def shipped_folder(name: str) -> Path:
 
 
 @contextmanager
-def accessing(verb: str, path: Path) -> Iterator[None]:
+def accessing(verb: str, path: Path | str) -> Iterator[None]:
     """Turns the system's refusal to read or write `path` into an InputError."""
     try:
         yield
@@ -63,10 +63,10 @@ class UniqueNames:
 
     def claim(self, stem: str) -> Path:
         while True:
-            self._tries[stem] += 1
-            name = stem if self._tries[stem] == 1 else f"{stem}-{self._tries[stem]}"
+            name = f"{stem}-{tries}" if (tries := self._tries[stem]) else stem
             path = self._folder / f"{name}{self._suffix}"
             # Memory cards and macOS take names that differ in case as the same.
             if name.casefold() not in self._claimed and self._usable(path):
                 self._claimed.add(name.casefold())
                 return path
+            self._tries[stem] = max(tries + 1, 2)

@@ -1,21 +1,40 @@
-"""A JPEG comment that tells the pictures that edgepost saved from the user's."""
+"""Marks that tell the files that edgepost saved from the user's."""
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
-_MARK = b"\xff\xfe\x00\x17annotated by edgepost"
+_WORDS = b"annotated by edgepost"
+_COMMENT = b"\xff\xfe\x00\x17" + _WORDS
 _PLACE = 20  # after the JFIF header
+# A label file has no room for a mark, so it gets a time that any edit will change.
+_NANOSECONDS, _SECOND = 271_828_000, 10**9
+
+MP4_MARK = b"\0\0\0\x1dfree" + _WORDS  # a box that players skip, at the end
 
 
 def marked(jpeg: bytes) -> bytes:
-    return jpeg[:_PLACE] + _MARK + jpeg[_PLACE:]
+    return jpeg[:_PLACE] + _COMMENT + jpeg[_PLACE:]
 
 
 def is_marked(path: Path) -> bool:
-    """A file that cannot be read counts as the user's."""
+    """For a JPEG or an MP4. A file that cannot be read counts as the user's."""
     try:
         with path.open("rb") as file:
-            return file.read(_PLACE + len(_MARK)).endswith(_MARK)
+            if file.read(_PLACE + len(_COMMENT)).endswith(_COMMENT):
+                return True
+            file.seek(-len(MP4_MARK), os.SEEK_END)
+            return file.read() == MP4_MARK
     except OSError:
         return False
+
+
+def stamp(path: Path) -> None:
+    time = path.stat().st_mtime_ns
+    time -= (time - _NANOSECONDS) % _SECOND
+    os.utime(path, ns=(time, time))
+
+
+def is_stamped(path: Path) -> bool:
+    return path.stat().st_mtime_ns % _SECOND == _NANOSECONDS

@@ -1,94 +1,82 @@
-"""Turns the files of a SOURCE into Results, with a model."""
+"""Turns the frames of sources into Results, with a model."""
 
 from __future__ import annotations
 
-import os
 from collections import deque
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from math import inf
 from pathlib import Path
-from typing import Callable, Generator, Iterable, Iterator, NamedTuple, TypeVar
+from threading import Event
+from time import perf_counter
+from typing import Generator, Iterable, Iterator
 
 import numpy as np
 
-from edgepost.detector import Detector
+from edgepost.detector import Detector, Trace
 from edgepost.errors import InputError
+from edgepost.errors import attempt as attempt
 from edgepost.sinks.base import Result
-from edgepost.sources.base import Origin
+from edgepost.sources.base import Shot
 from edgepost.sources.listing import Entry
-from edgepost.sources.pictures import read_picture
+from edgepost.sources.mixer import Mixer
+from edgepost.sources.pictures import Pictures, read_picture
 from edgepost.sources.recordings import Recording
-from edgepost.timing import Stopwatch
 from edgepost.types import Array
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
-
-# Decoding a picture takes longer than an NPU's run.
-_READERS = min(os.cpu_count() or 1, 4)
-
-
-def attempt(process: Callable[[Item], Outcome], item: Item) -> Outcome | InputError:
-    """Returns the error of an unreadable file, so that the others can go on."""
-    try:
-        return process(item)
-    except InputError as error:
-        return error
+from edgepost.workers.stream import Cue
 
 
 def detect(
     detector: Detector, entries: Iterable[Entry]
 ) -> Generator[Result | InputError, None, None]:
     """Finds the objects in picture files, in their order."""
-    read: deque[_Read | InputError] = deque()
-
-    def pictures() -> Iterator[Array]:
-        for outcome in _read_ahead(entries, readers):
-            read.append(outcome)
-            if isinstance(outcome, _Read):
-                yield outcome.picture
-
-    readers = ThreadPoolExecutor(_READERS)
-    with readers, closing(detector.traces(pictures())) as traces:
-        for trace in traces:
-            while isinstance(file := read.popleft(), InputError):
-                yield file
-            yield Result(
-                Origin(str(file.entry.path), file.entry.frame),
-                trace.letterbox.picture_size,
-                trace.detections,
-                detector.layout,
-                {**file.milliseconds, **trace.milliseconds},
-                partial(np.asarray, file.picture),
-            )
-    yield from (error for error in read if isinstance(error, InputError))
+    with closing(Mixer([Pictures(entries)], Event())) as mixer:
+        yield from serve(detector, mixer)
 
 
-class _Read(NamedTuple):
-    entry: Entry
-    picture: Array
-    milliseconds: dict[str, float]
+def serve(
+    detector: Detector, mixer: Mixer, most: float = inf
+) -> Generator[Result | InputError, None, None]:
+    """Finds the objects in at most `most` of a mixer's frames, as they come."""
+    taken: deque[Shot | InputError] = deque()
+
+    def frames() -> Iterator[Array | Cue]:
+        served = 0
+        while served < most and mixer.wait():
+            yield Cue.RESERVE
+            taken.append(item := mixer.take())
+            yield item.picture if isinstance(item, Shot) else Cue.GAP
+            served += 1
+            if mixer.has_streams and not mixer.ready:
+                yield Cue.FLUSH
+
+    with closing(detector.cued_traces(frames())) as traces:
+        try:
+            for trace in traces:
+                item = taken.popleft()
+                if isinstance(item, InputError):
+                    yield item
+                else:
+                    assert trace
+                    yield _result(item, trace, detector)
+        finally:
+            mixer.halt()
+    yield from mixer.unreachable()
 
 
-def _read(entry: Entry) -> _Read:
-    watch = Stopwatch()
-    picture = read_picture(entry.path)
-    watch.lap("read")
-    return _Read(entry, picture, watch.milliseconds)
-
-
-def _read_ahead(
-    entries: Iterable[Entry], readers: Executor
-) -> Iterator[_Read | InputError]:
-    reading: deque[Future[_Read | InputError]] = deque()
-    for entry in entries:
-        reading.append(readers.submit(attempt, _read, entry))
-        if len(reading) > _READERS:
-            yield reading.popleft().result()
-    while reading:
-        yield reading.popleft().result()
+def _result(shot: Shot, trace: Trace, detector: Detector) -> Result:
+    milliseconds = {**shot.milliseconds, **trace.milliseconds}
+    if shot.origin.stream and shot.origin.stream.live:
+        milliseconds["age"] = (perf_counter() - shot.arrived) * 1e3
+    return Result(
+        shot.origin,
+        trace.letterbox.picture_size,
+        trace.detections,
+        detector.layout,
+        milliseconds,
+        partial(np.asarray, shot.picture),
+    )
 
 
 def record(detector: Detector, path: Path, model: Path) -> Recording:

@@ -2,32 +2,21 @@
 
 from __future__ import annotations
 
-import sys
-from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence, TextIO
+from typing import Any
 
 import click
 
-from edgepost.cli.frames import each_readable
 from edgepost.cli.options import (
-    FILE,
-    FOLDER,
     PATH,
     board_option,
     model_options,
     result_options,
     runtime_options,
 )
-from edgepost.cli.stdout import reserved_stdout
+from edgepost.cli.outputs import Outputs, output_options
 
-if TYPE_CHECKING:
-    from edgepost.errors import InputError
-    from edgepost.sinks.base import Result, Sink
-
-_STANDARD_OUTPUT = Path("-")
-_RUNTIME_OPTIONS = (
+_NEEDING_A_MODEL = (
     "imgsz",
     "runtime",
     "workers",
@@ -35,14 +24,13 @@ _RUNTIME_OPTIONS = (
     "zero_copy",
     "precision",
     "dla",
+    "software_decoder",
 )
 
 
 @click.command()
-@click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=PATH)
-@click.option(
-    "--model", type=PATH, help="An .rknn, .engine, .onnx or ncnn model, for pictures."
-)
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1)
+@click.option("--model", type=PATH, help="An .rknn, .engine, .onnx or ncnn model.")
 @board_option
 @runtime_options
 @model_options
@@ -50,104 +38,42 @@ _RUNTIME_OPTIONS = (
 @click.option(
     "--check/--no-check", default=True, help="Make the tests of edgepost inspect."
 )
-@click.option("--save", type=FOLDER, help="Write annotated pictures here.")
+@click.option("--track", is_flag=True, help="Give each object an id, with ByteTrack.")
 @click.option(
-    "--jsonl", type=FILE, help="Write a JSON line per frame; - is standard output."
+    "--max-frames", type=click.IntRange(1), metavar="N", help="Stop after so many."
 )
 @click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON array and nothing else."
+    "--software-decoder", is_flag=True, help="Do not use the board's video decoder."
 )
+@output_options
 def run(
-    sources: tuple[Path, ...],
+    sources: tuple[str, ...],
     model: Path | None,
-    board: str,
-    device: int,
-    check: bool,
-    save: Path | None,
-    jsonl: Path | None,
-    as_json: bool,
+    track: bool,
+    max_frames: int | None,
     **options: Any,
 ) -> None:
-    """Find objects in pictures, or replay recordings.
+    """Find objects in pictures, videos and streams, or replay recordings.
 
-    With --model, a SOURCE is a picture or a folder of pictures. Without, it is a
-    recording or a folder of recordings. With no SOURCE, the bundled sample is used.
+    With --model, a SOURCE is a picture, a video, a folder, a pattern such as
+    'site/**/*.jpg', a camera (0, /dev/video0), an rtsp://, http:// or mqtt:// address,
+    or a GStreamer pipeline. Without, it is a recording or a folder of recordings. With
+    no SOURCE, the bundled sample is used.
     """
-    from edgepost import pipeline
-    from edgepost.board import find_board
-    from edgepost.detector import Detector
-    from edgepost.files import SAMPLE, SAMPLE_PICTURE
-    from edgepost.layout.hints import Hints
-    from edgepost.layout.options import Options
-    from edgepost.replay import Replayer
-    from edgepost.sources.listing import list_pictures, list_recordings
+    from edgepost.cli.job import Job
 
-    if as_json and jsonl == _STANDARD_OUTPUT:
-        raise click.UsageError("--json and --jsonl - both need standard output.")
-    running = {name: options.pop(name) for name in _RUNTIME_OPTIONS}
+    outputs = Outputs.taken_from(options)
+    running = {name: options.pop(name) for name in _NEEDING_A_MODEL}
     for name, value in running.items():
         if value is not None and value is not False and not model:
             option = name.replace("_", "-")
             raise click.UsageError(
                 f"--{option} needs --model: a recording holds outputs already."
             )
-    result_settings = dict(options)
-    hints = Hints.taken_from(result_settings)
-    wanted = Options(**result_settings)  # fails before a model is loaded
-    json_alone = as_json or jsonl == _STANDARD_OUTPUT
-    say = partial(click.echo, err=json_alone)
-
-    with ExitStack() as stack:
-        out = stack.enter_context(reserved_stdout()) if json_alone else sys.stdout
-        outcomes: Iterator[Result | InputError]
-        if model:
-            entries = list_pictures(sources or [SAMPLE_PICTURE], save)
-            detector = Detector(
-                model, board, device=device, check=check, **running, **options
-            )
-            stack.enter_context(detector)
-            outcomes = stack.enter_context(closing(pipeline.detect(detector, entries)))
-            profile, runtime = detector.board, f", {detector.runtime}"
-        else:
-            profile, runtime = find_board(board), ""
-            entries = list_recordings(sources or [SAMPLE])
-            replayer = Replayer(profile.backend, device, hints, wanted, check)
-            stack.enter_context(closing(replayer))
-            outcomes = map(partial(pipeline.attempt, replayer.replay), entries)
-        inputs = [entry.path for entry in entries]
-        sinks = [
-            stack.enter_context(closing(sink))
-            for sink in _sinks(save, jsonl, as_json, inputs, say, out)
-        ]
-        for result in each_readable(outcomes, len(entries)):
-            for sink in sinks:
-                sink.write(result)
-
-    say(f"Board {profile.name}, {profile.backend} backend{runtime}.")
-    if not sources and not model:
-        say(
-            "This is the bundled sample. For your own model: "
-            "edgepost run PICTURES --model X.onnx"
-        )
-
-
-def _sinks(
-    save: Path | None,
-    jsonl: Path | None,
-    as_json: bool,
-    inputs: Sequence[Path],
-    say: Callable[[str], None],
-    out: TextIO,
-) -> Iterator[Sink]:
-    from edgepost.sinks.console import ConsoleSink
-    from edgepost.sinks.json import JsonArraySink, JsonLinesSink
-    from edgepost.sinks.pictures import PictureSink
-
-    if as_json:
-        yield JsonArraySink(out)
-    elif jsonl != _STANDARD_OUTPUT:
-        yield ConsoleSink(say)
-    if jsonl:
-        yield JsonLinesSink(None if jsonl == _STANDARD_OUTPUT else jsonl, out)
-    if save:
-        yield PictureSink(save, inputs, say)
+    if "" in sources:
+        raise click.UsageError("A SOURCE is empty. Is a shell variable not set?")
+    job = Job(outputs, options, track, max_frames)
+    if model:
+        job.detect(sources, model, **running)
+    else:
+        job.replay(sources)

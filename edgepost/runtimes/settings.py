@@ -14,6 +14,8 @@ MAX_WORKERS = 32
 MAX_BATCH = 256
 PRECISIONS = ("fp16", "fp32", "int8")
 
+_USEFUL_BATCH = 8  # larger ones gain little, and cost memory and delay
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -29,11 +31,13 @@ class Settings:
     precision: str | None = None
     dla: int | None = None
     layout: Layout | None = None
+    streams: int = 1
 
     def __post_init__(self) -> None:
         for name, bounds in {
             "workers": (1, MAX_WORKERS),
             "batch": (1, MAX_BATCH),
+            "streams": (1, None),
             "device": (0, None),
             "dla": (0, None),
         }.items():
@@ -51,4 +55,5 @@ class Settings:
                 "image(s) at once. Leave batch out, or export the model with that "
                 "batch size."
             )
-        return self.batch or possible.start
+        shared = min(self.streams, _USEFUL_BATCH, possible[-1])
+        return self.batch or max(possible.start, shared)

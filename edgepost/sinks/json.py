@@ -4,71 +4,54 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Callable, Sequence
 
 from edgepost.detections import Detections
-from edgepost.errors import OptionError
-from edgepost.files import accessing
 from edgepost.sinks.base import Result
-
-_LINE_START = b'{"source":'
+from edgepost.sinks.files import RecordFile, check_replaceable
+from edgepost.sources.base import Source
 
 
 class JsonLinesSink:
-    """Writes a line per frame to a file, or to `out` if there is no path."""
+    """Emits a line per frame."""
 
-    def __init__(self, path: Path | None, out: TextIO) -> None:
-        if path is not None:
-            _check_replaceable(path)
-        self._path, self._out = path, out
-        self._file: TextIO | None = None
+    def __init__(self, emit: Callable[[str], None]) -> None:
+        self._emit = emit
 
     def write(self, result: Result) -> None:
-        line = json.dumps(frame_data(result))
-        if self._path is None:
-            print(line, file=self._out, flush=True)
-            return
-        with accessing("write", self._path):
-            # Opened late, so that a run that cannot start leaves the last one's file.
-            if self._file is None:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                self._file = self._path.open("w", encoding="utf-8")
-            print(line, file=self._file, flush=True)
+        self._emit(json.dumps(frame_data(result)) + "\n")
 
     def close(self) -> None:
-        if self._path and self._file:
-            with accessing("write", self._path):
-                self._file.close()
+        pass
+
+
+class JsonLinesFile(JsonLinesSink):
+    """Replaces earlier results, but appends those of live sources: none comes twice."""
+
+    def __init__(self, path: Path, sources: Sequence[Source]) -> None:
+        if path.suffix != ".jsonl":
+            check_replaceable("--jsonl", path, b'{"source":')
+        self._file = RecordFile(path, lambda: any(each.live for each in sources))
+        super().__init__(self._file.add)
+
+    def close(self) -> None:
+        self._file.close()
 
 
 class JsonArraySink:
-    """Writes one array to `out`: the same objects, with stage times."""
+    """Emits one array: the same objects, with stage times."""
 
-    def __init__(self, out: TextIO) -> None:
-        self._out, self._started = out, False
+    def __init__(self, emit: Callable[[str], None]) -> None:
+        self._emit, self._started = emit, False
 
     def write(self, result: Result) -> None:
         times = {stage: round(ms, 3) for stage, ms in result.milliseconds.items()}
-        self._out.write(",\n" if self._started else "[\n")
-        self._out.write(json.dumps({**frame_data(result), "milliseconds": times}))
+        text = json.dumps({**frame_data(result), "milliseconds": times})
+        self._emit((",\n" if self._started else "[\n") + text)
         self._started = True
 
     def close(self) -> None:
-        print("\n]" if self._started else "[]", file=self._out)
-
-
-def _check_replaceable(path: Path) -> None:
-    """Only results are replaced: `--jsonl *.jpg` must not cost the first picture."""
-    with accessing("write", path):
-        if path.suffix == ".jsonl" or not path.is_file():
-            return
-        with path.open("rb") as file:
-            start = file.read(len(_LINE_START))
-    if start not in (b"", _LINE_START):
-        raise OptionError(
-            f"--jsonl would overwrite {path}, which does not hold earlier results. "
-            "Name another file."
-        )
+        self._emit("\n]\n" if self._started else "[]\n")
 
 
 def frame_data(result: Result) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from threading import Event
-from time import perf_counter
-from typing import Any, Callable, Generator, Mapping, Union
+from time import perf_counter, strftime
+from typing import Any, Callable, Generator, Iterable, Mapping, Union
 
 from edgepost.errors import InputError
 from edgepost.types import Array
@@ -33,8 +33,10 @@ class Origin:
 
     @property
     def stem(self) -> str:
-        """What output files are named after."""
-        return self.stream.stem if self.stream else PurePath(self.name).stem
+        """What output files are named after. No live run takes another's names."""
+        if not (stream := self.stream):
+            return PurePath(self.name).stem
+        return f"{stream.stem}-{stream.started}" if stream.live else stream.stem
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +87,11 @@ class Source(ABC):
 
     def __init__(self, name: str, stem: str) -> None:
         self.name, self.stem = name, stem
+        self.started = strftime("%Y%m%d-%H%M%S")
+
+    def files(self) -> Iterable[str]:
+        """Returns the paths that it reads."""
+        return ()
 
     @abstractmethod
     def shots(self, stop: Event) -> Shots:

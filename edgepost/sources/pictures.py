@@ -2,18 +2,73 @@
 
 from __future__ import annotations
 
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from threading import Event
+from typing import Iterable, Sequence
 
 import cv2
 import numpy as np
 
-from edgepost.errors import InputError
+from edgepost.errors import InputError, attempt
 from edgepost.files import accessing
 from edgepost.letterbox import PADDING_GREY
+from edgepost.sources.base import Origin, Shot, Shots, Source
+from edgepost.sources.listing import Entry
+from edgepost.timing import Stopwatch
 from edgepost.types import Array, Size
 
 MAX_PICTURE_BYTES = 1 << 30
+
+# Decoding a picture takes longer than an NPU's run.
+_READERS = min(os.cpu_count() or 1, 4)
+
+
+class Pictures(Source):
+    """Picture files, decoded a few ahead and served in order."""
+
+    local = True
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        super().__init__("pictures", "pictures")
+        self._entries = [entries]
+        self._files: list[Sequence[str]] = []
+
+    @classmethod
+    def of(cls, files: Sequence[str]) -> Pictures:
+        """Takes one SOURCE's files, as text: a Path takes several times the memory."""
+        pictures = cls(Entry(Path(file), frame) for frame, file in enumerate(files))
+        pictures._files, pictures.count = [files], len(files)
+        return pictures
+
+    def extend(self, other: Pictures) -> None:
+        self._entries += other._entries
+        self._files += other._files
+        self.count = (self.count or 0) + (other.count or 0)
+
+    def files(self) -> Iterable[str]:
+        return chain.from_iterable(self._files)
+
+    def shots(self, stop: Event) -> Shots:
+        reading: deque[Future[Shot | InputError]] = deque()
+        with ThreadPoolExecutor(_READERS) as readers:
+            for entry in chain.from_iterable(self._entries):
+                reading.append(readers.submit(attempt, _shot, entry))
+                if len(reading) > _READERS:
+                    yield reading.popleft().result()
+            while reading:
+                yield reading.popleft().result()
+
+
+def _shot(entry: Entry) -> Shot:
+    clock = Stopwatch()
+    picture = read_picture(entry.path)
+    clock.lap("read")
+    return Shot(Origin(str(entry.path), entry.frame), picture, clock.milliseconds)
 
 
 def read_picture(path: Path) -> Array:

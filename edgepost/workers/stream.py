@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from concurrent.futures import Future
+from enum import Enum, auto
 from queue import SimpleQueue
 from typing import Any, Iterator, Sequence
 
@@ -16,8 +17,22 @@ from edgepost.workers.pool import CLOSED, Pool
 _PATIENCE_SECONDS = 2
 
 
+class Cue(Enum):
+    """What a live feed may give a Stream between its frames.
+
+    Attributes:
+        RESERVE: Wait for a slot now, so that the next frame is fresh when it gets one.
+        FLUSH: Start the batch as it is, as no further frame is at hand.
+        GAP: Yield None in this place.
+    """
+
+    RESERVE = auto()
+    FLUSH = auto()
+    GAP = auto()
+
+
 class Stream:
-    """Iterates over finished batches. None waits for a later frame to arrive.
+    """Iterates over finished batches, and waits for no later frame to do so.
 
     Each frame is pre-processed before the next is asked for, so a source may reuse
     its buffer.
@@ -27,7 +42,8 @@ class Stream:
         self, pool: Pool, frames: Iterator[Any], pixel_format: str, cpus: Sequence[int]
     ) -> None:
         self._pool = pool
-        self._started: SimpleQueue[Future[Batch] | BaseException | None] = SimpleQueue()
+        self._started: SimpleQueue[Future[Batch] | BaseException | Cue | None]
+        self._started = SimpleQueue()
         self._room = threading.Semaphore(pool.depth + 1)
         self._filling: Batch | None = None
         self._closed = False
@@ -39,11 +55,11 @@ class Stream:
         )
         self._reader.start()
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Batch | None]:
         for item in iter(self._started.get, None):
             if isinstance(item, BaseException):
                 raise item
-            yield item.result()
+            yield None if isinstance(item, Cue) else item.result()
             self._room.release()
 
     def close(self) -> None:
@@ -62,7 +78,9 @@ class Stream:
             keep_to(cpus)
             try:
                 for pixels in frames:
-                    if not self._closed:
+                    if isinstance(pixels, Cue):
+                        self._follow(pixels)
+                    elif not self._closed:
                         self._add(Frame.of(pixels, pixel_format))
                     if self._closed:
                         break
@@ -72,18 +90,30 @@ class Stream:
             self._started.put(error)
         self._started.put(None)
 
+    def _follow(self, cue: Cue) -> None:
+        if cue is Cue.RESERVE:
+            self._reserve()
+            return
+        self._flush()
+        if cue is Cue.GAP and self._wait_for_room():
+            self._started.put(cue)
+
     def _add(self, frame: Frame) -> None:
         box, batch = self._pool.letterbox(frame), self._filling
-        if batch and batch.letterboxes[0].input_size != box.input_size:
+        if batch and any(b.input_size != box.input_size for b in batch.letterboxes[:1]):
             self._flush()
-        if not self._filling:
-            self._room.acquire()
-            if self._closed:
-                return
+        if batch := self._reserve():
+            self._pool.load(batch, frame, box)
+            if len(batch.letterboxes) == self._pool.batch_size:
+                self._flush()
+
+    def _reserve(self) -> Batch | None:
+        if not self._filling and self._wait_for_room():
             self._filling = self._pool.open()
-        self._pool.load(self._filling, frame, box)
-        if len(self._filling.letterboxes) == self._pool.batch_size:
-            self._flush()
+        return self._filling
+
+    def _wait_for_room(self) -> bool:
+        return not self._closed and self._room.acquire() and not self._closed
 
     def _flush(self) -> None:
         batch, self._filling = self._filling, None
@@ -91,5 +121,7 @@ class Stream:
             try:
                 if batch.letterboxes:
                     self._started.put(self._pool.start(batch))
+                else:
+                    self._room.release()
             finally:
                 self._pool.drop(batch)
