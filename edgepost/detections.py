@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, Sequence
 
 import numpy as np
 
+from edgepost.errors import BackendError, OptionError
 from edgepost.masks import MaskLogits
 from edgepost.types import Array
+
+if TYPE_CHECKING:
+    import supervision
 
 
 @dataclass(eq=False)
@@ -43,6 +48,46 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.confidence)
+
+    def to_supervision(
+        self, names: Sequence[str] | None = None
+    ) -> supervision.Detections:
+        """Returns the same for Roboflow's supervision, which shares the arrays.
+
+        Its `data` holds "class_name" if `names` are given, the corners of rotated
+        boxes as "xyxyxyxy", and "keypoints".
+        """
+        try:
+            import supervision
+        except ImportError as error:
+            raise BackendError(
+                f"to_supervision() needs the supervision package: {error}. Run: "
+                "pip install supervision"
+            ) from None
+        data: dict[str, Any] = {}
+        if names is not None:
+            data["class_name"] = _class_names(self.class_id.tolist(), names)
+        if self.xywhr is not None:
+            data["xyxyxyxy"] = rotated_corners(self.xywhr)
+        if self.keypoints is not None:
+            data["keypoints"] = self.keypoints
+        return supervision.Detections(
+            xyxy=self.xyxy,
+            mask=self.mask,
+            confidence=self.confidence,
+            class_id=self.class_id,
+            tracker_id=self.tracker_id,
+            data=data,
+        )
+
+
+def _class_names(class_ids: list[int], names: Sequence[str]) -> Array:
+    if isinstance(names, str) or max(class_ids, default=-1) >= len(names):
+        raise OptionError(
+            f"names does not list a name for each of the classes found, "
+            f"{sorted(set(class_ids))}. Give all the model's names: detector.names."
+        )
+    return np.array([names[class_id] for class_id in class_ids], str)
 
 
 def rotated_corners(xywhr: Array) -> Array:
