@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import colorsys
+import subprocess
+import unicodedata
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from threading import Lock
 
 import cv2
 import numpy as np
 
 from edgepost.detections import Detections, rotated_corners
+from edgepost.letterbox import Letterbox
 from edgepost.sinks.base import Result
 from edgepost.types import Array, Size
 
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
+_BLACK = (0, 0, 0)
+_FONT_FILE_IN_USE = Lock()  # a face changes its own state as it draws
 _GOLDEN_RATIO = 0.618034  # steps of this keep neighbouring classes' hues apart
 _FAR = 1 << 24
 _COCO_KEYPOINTS = 17
@@ -23,6 +32,33 @@ _COCO_LIMBS = (
     (5, 11),
     (6, 12),
 )
+
+
+def shrunk(result: Result, within: Size) -> Result:
+    """Returns the result for a smaller picture, on which labels stay readable."""
+    height, width = result.size
+    factor = min(within[0] / height, within[1] / width)
+    if factor >= 1:
+        return result
+    size = max(1, round(height * factor)), max(1, round(width * factor))
+
+    def picture() -> Array:
+        pixels = result.picture()
+        # Bilinear scaling skips no pixel down to a half, and is the fast one.
+        while len(pixels) > 2 * size[0] and pixels.shape[1] > 2 * size[1]:
+            pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5)
+        return cv2.resize(pixels, size[::-1])
+
+    as_if_enlarged = Letterbox(
+        picture_size=size,
+        input_size=result.size,
+        gain=1 / factor,
+        pad_left=0,
+        pad_top=0,
+    )
+    found = as_if_enlarged.restore(result.detections)
+    found.tracker_id = result.detections.tracker_id
+    return replace(result, size=size, detections=found, picture=picture)
 
 
 def annotate(result: Result, most_labels: int | None = None) -> Array:
@@ -45,7 +81,10 @@ def annotate(result: Result, most_labels: int | None = None) -> Array:
             cv2.polylines(picture, [outline], True, colour, thickness, cv2.LINE_AA)
         if most_labels is not None and index >= most_labels:
             continue
-        tag = _tag(f"{name} {score:.2f}", colour, thickness)
+        track = -1 if found.tracker_id is None else found.tracker_id[index]
+        legible, font_file = _legible(name, class_id)
+        text = f"{'' if track < 0 else f'#{track} '}{legible} {score:.2f}"
+        tag = _tag(text, colour, thickness, font_file)
         tag = tag[: result.size[0], : result.size[1]]
         above, below = (
             _place(tag, left, y, result.size) for y in (top - len(tag), bottom)
@@ -61,8 +100,11 @@ def annotate(result: Result, most_labels: int | None = None) -> Array:
 def _tint_masks(picture: Array, found: Detections) -> None:
     patches = found.mask_logits.patches() if found.mask_logits else ()
     for (window, inside), class_id in zip(patches, found.class_id.tolist()):
-        pixels = picture[window]
-        pixels[inside] = (pixels[inside] + np.array(_colour(class_id))) / 2
+        if inside.size:
+            pixels = picture[window]
+            paint = _filled(inside.shape, _colour(class_id))
+            tinted = cv2.addWeighted(pixels, 0.5, paint, 0.5, 0, paint)
+            cv2.copyTo(tinted, inside.view(np.uint8), pixels)
 
 
 def _draw_keypoints(picture: Array, found: Detections, thickness: int) -> None:
@@ -85,14 +127,71 @@ def _draw_keypoints(picture: Array, found: Detections, thickness: int) -> None:
             cv2.circle(picture, point, radius, _colour(index), cv2.FILLED, cv2.LINE_AA)
 
 
-def _tag(text: str, colour: tuple[float, ...], thickness: int) -> Array:
+def _tag(
+    text: str, colour: tuple[float, ...], thickness: int, font_file: str | None
+) -> Array:
     scale, weight = 0.25 + 0.2 * thickness, max(1, thickness - 1)
     (width, height), _ = cv2.getTextSize(text, _FONT, scale, weight)
     margin = 2 * thickness + 1
-    tag = np.full((height + 2 * margin, width + 2 * margin, 3), colour, np.uint8)
     origin = margin, margin + height - 1
-    cv2.putText(tag, text, origin, _FONT, scale, (0, 0, 0), weight, cv2.LINE_AA)
+    if font_file is None:
+        tag = _filled((height + 2 * margin, width + 2 * margin), colour)
+        cv2.putText(tag, text, origin, _FONT, scale, _BLACK, weight, cv2.LINE_AA)
+        return tag
+    with _FONT_FILE_IN_USE:
+        face = _face(font_file)
+        width = cv2.getTextSize((0, 0), text, origin, face, height)[2]
+        tag = _filled((height + 2 * margin, width + 2 * margin), colour)
+        cv2.putText(tag, text, origin, _BLACK, face, height)
     return tag
+
+
+@lru_cache(maxsize=4096)
+def _legible(name: str, class_id: int) -> tuple[str, str | None]:
+    """Returns the closest to a name that can be drawn, and the font file it needs."""
+    if all(map(_is_built_in, name)):
+        return name, None
+    if font_file := _font_file(name):
+        return name, font_file
+    parts = unicodedata.normalize("NFKD", name.replace("ß", "ss"))
+    plain = "".join(part for part in parts if not unicodedata.combining(part))
+    return (plain if plain.isascii() else f"class{class_id}"), None
+
+
+def _is_built_in(letter: str) -> bool:
+    """OpenCV 4 has only ASCII, and 5 draws a question mark for what it lacks."""
+    if letter.isascii() or not hasattr(cv2, "FontFace"):
+        return letter.isascii()
+    drawn, missing = (_tag(each, (255, 255, 255), 2, None) for each in (letter, "?"))
+    return not np.array_equal(drawn, missing)
+
+
+def _font_file(text: str) -> str | None:
+    """Asks fontconfig for a font that has all the letters, if OpenCV can load one."""
+    if not hasattr(cv2, "FontFace"):
+        return None
+    letters = " ".join(f"{ord(letter):x}" for letter in text)
+    command = ["fc-list", "--format=%{file}\n", f":charset=20-7e {letters}"]
+    files = []
+    with suppress(OSError, ValueError, subprocess.SubprocessError):
+        files = subprocess.check_output(command, text=True, timeout=30).splitlines()
+    files.sort(key=lambda file: ("Sans" not in file, "Bold" not in file, file))
+    with _FONT_FILE_IN_USE:
+        outlines = (file for file in files if file.endswith((".ttf", ".ttc", ".otf")))
+        return next((file for file in outlines if _face(file).getName()), None)
+
+
+@lru_cache(maxsize=8)
+def _face(font_file: str) -> cv2.FontFace:
+    return cv2.FontFace(font_file)
+
+
+def _filled(size: tuple[int, ...], colour: tuple[float, ...]) -> Array:
+    """Copies a row, as NumPy would spread three bytes pixel by pixel."""
+    block = np.empty((*size, 3), np.uint8)
+    block[0] = np.array(colour, np.uint8)
+    block[1:] = block[0]
+    return block
 
 
 def _place(tag: Array, left: int, top: int, size: Size) -> tuple[slice, slice]:
