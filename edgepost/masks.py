@@ -5,7 +5,7 @@ Each mask is worked on alone, so its few coordinates are plain Python numbers.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, floor
 from typing import Iterator, Sequence, Tuple
 
@@ -63,6 +63,15 @@ class MaskLogits:
                 offset=(columns.start, rows.start),
             )
             yield [outline[:, 0] for outline in outlines]
+
+    def first(self, count: int) -> MaskLogits:
+        """Returns the masks of the first detections."""
+        return replace(
+            self,
+            crops=self.crops[:count],
+            bounds=self.bounds[:count],
+            boxes=self.boxes[:count],
+        )
 
     def _enlarged(self) -> Iterator[tuple[Window, Array]]:
         (across, down), (shift_x, shift_y) = self.scale, self.shift
