@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import count
 from threading import Event
-from time import perf_counter
 from typing import TYPE_CHECKING
 
 from edgepost.errors import InputError
@@ -17,6 +16,7 @@ from edgepost.mqtt.address import parse_filter
 from edgepost.mqtt.identity import claimed_client_id
 from edgepost.sources.base import Origin, Shot, Shots, Source, UnreadableFrameError
 from edgepost.sources.pictures import decode_picture
+from edgepost.timing import Stopwatch
 
 if TYPE_CHECKING:
     from edgepost.mqtt.inbox import Delivery
@@ -70,12 +70,13 @@ class Topic(Source):
                 "Send it smaller, or as JPEG.",
                 origin,
             )
-        started = perf_counter()
+        clock = Stopwatch()
         try:
             picture = decode_picture(payload, label)
         except InputError as error:
             return UnreadableFrameError(str(error), origin)
-        return Shot(origin, picture, {"read": (perf_counter() - started) * 1000})
+        clock.lap("read")
+        return Shot(origin, picture, clock.milliseconds)
 
     def _update_state(self) -> None:
         inbox = self._inbox

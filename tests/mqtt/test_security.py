@@ -1,9 +1,10 @@
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 from edgepost.errors import InputError
-from tests.mqtt.broker import until
+from tests.mqtt.broker import MOSQUITTO, until
 from tests.mqtt.results import result
 
 PASSWORD = "s3c@r#t/"
@@ -61,6 +62,17 @@ def test_a_refused_result_ends_the_run_and_is_not_confirmed(broker, publish, sto
         publisher.close()
     assert until(stop.is_set)
     assert not done
+
+
+def test_a_refused_subscription_is_explained(broker, read):
+    plugins = list(Path("/usr/lib").glob("*/mosquitto_dynamic_security.so"))
+    if not plugins or not MOSQUITTO.startswith("/usr/"):
+        pytest.skip("needs the system's Mosquitto with its dynamic security plugin")
+    rules = broker.folder / "rules.json"
+    rules.write_text('{"defaultACLAccess": {"subscribe": false}}')
+    broker.start(plugin=plugins[0], plugin_opt_config_file=rules)
+    topic = read(broker.url("frames")).topic
+    assert "Allow this user to subscribe" in str(until(lambda: topic.unreachable))
 
 
 def test_tls_with_a_client_certificate(
