@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import shlex
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +18,7 @@ from edgepost.cli.options import (
     runtime_options,
     scoring_options,
 )
-from edgepost.cli.stdout import reserved_stdout
+from edgepost.cli.stdout import emit, reserved_stdout
 from edgepost.errors import InputError
 
 if TYPE_CHECKING:
@@ -107,11 +105,11 @@ def evaluate(
 
     dataset = open_dataset(data, split, images, len(folders) < len(candidates))
     dataset, notes = pictures_to_score(dataset, folders, recorded_only)
-    with reserved_stdout() if as_json else nullcontext(sys.stdout) as out:
+    with reserved_stdout() as out:
         scores = score(candidates, dataset, wanted)
         report = as_data(scores, dataset, wanted, notes)
         lines = [json.dumps(report)] if as_json else as_lines(report)
-        click.echo("\n".join(lines), out)
+        emit("".join(f"{line}\n" for line in lines), out)
     if failures := [f"{each.unread} for {each.path}" for each in scores if each.unread]:
         raise InputError(
             f"Of {len(dataset.pictures)} pictures, {' and '.join(failures)} could not "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator
@@ -158,13 +157,14 @@ def _truth(annotation: dict[str, Any], category: int) -> Truth:
     crowd = _FLAGS.get(_id(annotation.get("iscrowd")).lower())
     if crowd is None:
         raise ValueError(f"its iscrowd is {annotation['iscrowd']!r}; expected 0 or 1")
-    points, area = _numbers(annotation.get("keypoints")), annotation.get("area")
+    points = _numbers(annotation.get("keypoints"))
+    area = _numbers([annotation.get("area")])
     return Truth(
         category,
         box.tolist(),
         _outline(annotation.get("segmentation")),
         None if points is None or len(points) % 3 else points.reshape(-1, 3),
-        area if isinstance(area, (int, float)) and 0 < area < math.inf else None,
+        float(area[0]) if area is not None and area[0] > 0 else None,
         crowd,
     )
 

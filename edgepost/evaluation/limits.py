@@ -1,4 +1,4 @@
-"""How large a data set may be, so that scoring it fits a board's memory."""
+"""How large a data set may be. Memory grows with each of these."""
 
 from __future__ import annotations
 

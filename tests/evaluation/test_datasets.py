@@ -130,3 +130,12 @@ def test_limits(monkeypatch):
         large.truncate(65 << 20)
     with pytest.raises(EdgepostError, match="limit of 64 MiB"):
         opened("a.json")
+
+
+def test_numbers_that_were_saved_as_text():
+    def as_text(data):
+        data["annotations"][0].update(bbox=[*"1234"], category_id="7", area="6.5")
+
+    dataset = open_dataset(write_coco("a.json", as_text), None, None, False)
+    (truth,) = dataset.pictures[0].truths
+    assert (truth.category, truth.box, truth.area) == (1, [1, 2, 3, 4], 6.5)
