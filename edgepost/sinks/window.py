@@ -22,6 +22,7 @@ from edgepost.sources.base import Source
 from edgepost.types import Size
 
 _QUIT_KEYS = (ord("q"), ord("Q"), 27)
+_MODIFIER_KEYS = range(0xFFE1, 0xFFEF)  # X11's Shift to Hyper: Alt-Tab is no answer
 _REFRESH_SECONDS = 1 / 60
 _USUAL_SCREEN = (720, 1280)
 _SCREEN_SHARE = 0.85  # the rest is for title bars and panels
@@ -66,8 +67,9 @@ class WindowSink:
         if title != window.title:
             window.title = title
             cv2.setWindowTitle(window.key, title)
-        self.poll()
-        window.drawn = monotonic()
+        if stream:
+            self.poll()
+            window.drawn = monotonic()
         # In short waits, as Python's signal handlers run only between them.
         while not (stream or self._stop.is_set() or self._key_pressed(50)):
             pass
@@ -84,10 +86,12 @@ class WindowSink:
             cv2.waitKey(1)
 
     def _key_pressed(self, milliseconds: int) -> bool:
-        key = cv2.waitKey(milliseconds)
+        # waitKey gives the low byte alone, which makes a Q of the left arrow.
+        code = cv2.waitKeyEx(milliseconds)
+        key = code & 0xFFFF
         if key in _QUIT_KEYS or any(map(_is_closed, self._windows.values())):
             self._stop.set()
-        return key != -1
+        return code != -1 and key not in _MODIFIER_KEYS
 
     def _open(self, stream: Source | None, picture_size: Size) -> _Window:
         """Files are read in turn, so each takes over the last one's window."""

@@ -86,7 +86,8 @@ def test_streams_share_the_screen_until_the_user_quits(screen, key):
 def test_pictures_wait_for_a_key_in_one_window(screen, edgepost):
     with running_edgepost("run pictures --model toy.onnx --show") as process:
         first = window(r"a\.png")
-        press("space", r"a\.png")
+        press("shift", r"a\.png")
+        press("Left", r"a\.png")
         assert window(r"b\.png") == first
         press("space", r"b\.png")
         assert process.wait(60) == 0
@@ -102,7 +103,7 @@ def test_the_wait_for_a_key_can_be_ended(screen, edgepost, how):
             window(r"a\.png")
             process.send_signal(how)
         assert process.wait(60) == (0 if how == "alt+F4" else 128 + how)
-        assert process.stdout.read().count(".png") < 100
+        assert 0 < process.stdout.read().count(".png") < 100
 
 
 def test_videos_play_in_turn_in_one_window(screen, edgepost):
