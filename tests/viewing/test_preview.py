@@ -85,6 +85,16 @@ def test_it_says_where_it_is(host):
         assert b"<title>edgepost" in get(preview, "/").body
 
 
+def test_beyond_loopback_it_warns_and_takes_any_name():
+    said = []
+    with closing(PreviewSink("0.0.0.0:0", said.append)) as preview:
+        assert said == [f"Preview at {preview.url} (open to everyone who can reach it)"]
+        host, port = place(preview)
+        assert host == socket.gethostname().lower()
+        preview.url = f"http://127.0.0.1:{port}/"
+        assert get(preview, "/", Host="board.local").status == 200
+
+
 def test_a_port_in_use_is_explained(preview):
     port = place(preview)[1]
     with pytest.raises(OptionError, match=f"127.0.0.1:{port}: .*in use.*--preview-at"):
