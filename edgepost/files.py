@@ -29,12 +29,12 @@ def accessing(verb: str, path: Path | str) -> Iterator[None]:
         raise InputError(f"Cannot {verb} {path}: {error.strerror or error}.") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MAX_TEXT_BYTES) -> str:
     """Reads a label, layout or recording description file."""
     with accessing("read", path):
-        if path.stat().st_size > MAX_TEXT_BYTES:
+        if path.stat().st_size > most_bytes:
             raise InputError(
-                f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MiB for a text "
+                f"{path} is over the limit of {most_bytes >> 20} MiB for such a text "
                 "file. Check that it is the file you meant."
             )
         try:

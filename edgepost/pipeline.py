@@ -10,13 +10,12 @@ from math import inf
 from pathlib import Path
 from threading import Event
 from time import perf_counter
-from typing import Generator, Iterable, Iterator
+from typing import Callable, Generator, Iterable, Iterator
 
 import numpy as np
 
 from edgepost.detector import Detector, Trace
 from edgepost.errors import InputError
-from edgepost.errors import attempt as attempt
 from edgepost.sinks.base import Result
 from edgepost.sources.base import Shot
 from edgepost.sources.listing import Entry
@@ -36,14 +35,25 @@ def detect(
 
 
 def serve(
-    detector: Detector, mixer: Mixer, most: float = inf
+    detector: Detector,
+    mixer: Mixer,
+    most: float = inf,
+    idle: Callable[[], None] | None = None,
 ) -> Generator[Result | InputError, None, None]:
-    """Finds the objects in at most `most` of a mixer's frames, as they come."""
-    taken: deque[Shot | InputError] = deque()
+    """Finds the objects in at most `most` of a mixer's frames, as they come.
+
+    While none does, it calls `idle` now and then, on the caller's thread.
+    """
+    taken: deque[Shot | InputError | None] = deque()
 
     def frames() -> Iterator[Array | Cue]:
         served = 0
         while served < most and mixer.wait():
+            if not mixer.ready:
+                if idle:
+                    taken.append(None)
+                    yield Cue.GAP
+                continue
             yield Cue.RESERVE
             taken.append(item := mixer.take())
             yield item.picture if isinstance(item, Shot) else Cue.GAP
@@ -57,9 +67,10 @@ def serve(
                 item = taken.popleft()
                 if isinstance(item, InputError):
                     yield item
-                else:
-                    assert trace
+                elif item and trace:
                     yield _result(item, trace, detector)
+                elif idle:
+                    idle()
         finally:
             mixer.halt()
     yield from mixer.unreachable()

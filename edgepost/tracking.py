@@ -64,7 +64,8 @@ class Tracker:
     def _sequence(self, origin: Origin) -> _Sequence:
         stream = origin.stream
         sequence = self._sequences.get(stream)
-        if sequence is None or origin.frame <= sequence.frame:
+        # A shell's *.jpg makes each picture the frame 0 of a SOURCE of its own.
+        if sequence is None or origin.frame < sequence.frame:
             if stream and stream.local:  # so the file before it has ended
                 for ended in [each for each in self._sequences if each and each.local]:
                     del self._sequences[ended]
@@ -115,7 +116,7 @@ class _Sequence:
     def _advance(self, origin: Origin) -> float:
         """Returns the seconds since the frame before."""
         dropped = origin.details.get("dropped", 0)
-        frames = origin.frame - self.frame + max(0, dropped - self._dropped)
+        frames = max(1, origin.frame - self.frame) + max(0, dropped - self._dropped)
         self.frame, self._dropped = origin.frame, dropped
         seconds: float = min(frames / self._rate, 1 / _SLOWEST_RATE)
         before, self._arrived = self._arrived, origin.details.get("timestamp")

@@ -86,9 +86,9 @@ def test_streams_do_not_affect_each_other(tracker):
     assert (crowd, alone) == ([0, 1], [[0]] * 3)
 
 
-def test_pictures_start_anew_when_their_number_does_not_rise(tracker):
+def test_pictures_start_anew_when_their_number_falls(tracker):
     seen = [ids(tracker, [box(0)], None, frame) for frame in (0, 1, 3, 0, 0, 1)]
-    assert seen == [[-1], [0], [0], [-1], [-1], [0]]
+    assert seen == [[-1], [0], [0], [-1], [0], [0]]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import click
 
 from edgepost.cli.frames import each_readable
 from edgepost.cli.options import FILE, PATH, model_options
-from edgepost.errors import BackendError, InputError
+from edgepost.errors import BackendError, InputError, attempt
 
 
 @click.command()
@@ -63,7 +63,6 @@ def convert(
             "pip install onnx onnxruntime"
         ) from None
     from edgepost.convert.pictures import MOST_CALIBRATED, readable
-    from edgepost.pipeline import attempt
     from edgepost.sources.listing import list_pictures, spread
 
     conversion = Conversion(model, target, output, board, precision, options)

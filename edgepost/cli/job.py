@@ -26,6 +26,7 @@ from edgepost.layout.options import Options
 from edgepost.replay import Replayer
 from edgepost.runtimes import find_model
 from edgepost.sinks.base import Result, Sink
+from edgepost.sinks.window import WindowSink
 from edgepost.sources.arguments import find_sources, is_stream
 from edgepost.sources.base import Source, UnreadableFrameError
 from edgepost.sources.listing import list_recordings
@@ -89,7 +90,10 @@ class Job:
             mixer = Mixer(sources, self._stop, detector.batch + 1)
             stack.enter_context(closing(mixer))
             stack.enter_context(outputs)  # complete before the sources close
-            served = pipeline.serve(detector, mixer, self._most or inf)
+            idle = next(
+                (s.poll for s in self._sinks if isinstance(s, WindowSink)), None
+            )
+            served = pipeline.serve(detector, mixer, self._most or inf, idle)
             self._deliver(stack.enter_context(closing(served)), sources, outputs)
             undone = mixer.left_undone
         self._end(board, f", {detector.runtime}", undone)

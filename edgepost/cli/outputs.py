@@ -100,6 +100,7 @@ class Outputs:
         from edgepost.sinks.console import ConsoleSink
         from edgepost.sinks.json import JsonArraySink, JsonLinesFile, JsonLinesSink
         from edgepost.sinks.labels import LabelSink
+        from edgepost.sinks.window import WindowSink
 
         if self.as_json:
             yield JsonArraySink(emit)
@@ -120,8 +121,6 @@ class Outputs:
 
             yield PreviewSink(self.preview_at or "", say)
         if self.show:
-            from edgepost.sinks.window import WindowSink
-
             yield WindowSink(stop)
 
 

@@ -16,7 +16,7 @@ from edgepost.cli.options import (
     model_options,
     runtime_options,
 )
-from edgepost.errors import InputError
+from edgepost.errors import InputError, attempt
 
 
 @click.command()
@@ -61,7 +61,7 @@ def record(
         def take(job: tuple[Path, Path]) -> tuple[Recording, Path]:
             return pipeline.record(detector, job[0], model), job[1]
 
-        outcomes = map(partial(pipeline.attempt, take), jobs)
+        outcomes = map(partial(attempt, take), jobs)
         for recording, path in each_readable(outcomes, len(jobs)):
             write_recording(recording, path)
             click.echo(f"Wrote {click.format_filename(path)}")

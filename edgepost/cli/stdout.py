@@ -24,13 +24,13 @@ def tell(message: str) -> None:
 
 def emit(text: str, out: TextIO | None = None) -> None:
     """Writes to standard output at once, or says why that cannot be done."""
-    out = out or sys.stdout
+    stream = out or sys.stdout
     try:
-        with _clear_of_the_bar(out):
+        with _clear_of_the_bar(stream):
             click.echo(text, out, nl=False)
     except OSError as error:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), out.fileno())  # for what is left in its buffer
+            os.dup2(nowhere.fileno(), stream.fileno())  # for what is left in its buffer
         is_closed = isinstance(error, BrokenPipeError)
         cause = "the program that read it has ended" if is_closed else error.strerror
         raise InputError(f"Cannot write to standard output: {cause}.") from None

@@ -18,7 +18,7 @@ from edgepost.evaluation.dataset import (
     portable_path,
 )
 from edgepost.evaluation.limits import MAX_JSON_BYTES, check_pictures
-from edgepost.files import accessing
+from edgepost.files import read_text
 from edgepost.layout.names import listed_names
 from edgepost.letterbox import MAX_PICTURE_SIDE
 from edgepost.types import Array, Size
@@ -61,18 +61,10 @@ def read_coco_data(file: Path) -> Dataset:
 
 
 def _parsed(file: Path) -> dict[str, list[Any]]:
-    with accessing("read", file):
-        if file.stat().st_size > MAX_JSON_BYTES:
-            raise InputError(
-                f"{file} is over the limit of {MAX_JSON_BYTES >> 20} MiB for "
-                "annotations. Give the validation split, or a part of the data set."
-            )
-        try:
-            data = parse_json(file.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError:
-            raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-        except ValueError as error:
-            raise InputError(f"{file} is not valid JSON: {error}") from None
+    try:
+        data = parse_json(read_text(file, MAX_JSON_BYTES))
+    except ValueError as error:
+        raise InputError(f"{file} is not valid JSON: {error}") from None
     for key in _LISTS:
         if not (isinstance(data, dict) and isinstance(data.get(key), list)):
             raise InputError(

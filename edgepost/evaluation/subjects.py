@@ -10,7 +10,7 @@ from typing import Any, Generator, NamedTuple, Union
 from edgepost import pipeline
 from edgepost.board import find_board
 from edgepost.detector import Detector
-from edgepost.errors import EdgepostWarning, InputError, OptionError
+from edgepost.errors import EdgepostWarning, InputError, OptionError, attempt
 from edgepost.evaluation.dataset import Dataset
 from edgepost.evaluation.recorded import Recordings
 from edgepost.layout.hints import Hints
@@ -71,7 +71,7 @@ def replaying(
     def replayed() -> Outcomes:
         for frame, (picture, file) in enumerate(zip(dataset.pictures, files)):
             if file:
-                yield pipeline.attempt(replayer.replay, Entry(file, frame))
+                yield attempt(replayer.replay, Entry(file, frame))
             else:
                 yield InputError(
                     f"{folder} has no recording of {picture.path.name}. Record it, or "

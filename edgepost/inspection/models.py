@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 from edgepost.board import find_board
-from edgepost.errors import Finding, FindingError, InputError
+from edgepost.errors import Finding, FindingError, InputError, attempt
 from edgepost.files import SAMPLE_PICTURE
 from edgepost.frames import Frame, sample_frame
 from edgepost.inspection.subject import Subject, Take
 from edgepost.layout.metadata import metadata_of, properties_in
 from edgepost.layout.model import Layout
-from edgepost.pipeline import attempt
 from edgepost.runtimes import ENGINE_SUFFIXES, load_model
 from edgepost.runtimes.base import Runtime
 from edgepost.runtimes.rknn.file import RknnFile

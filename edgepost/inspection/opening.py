@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from edgepost import checks
-from edgepost.errors import OptionError
+from edgepost.errors import OptionError, attempt
 from edgepost.files import accessing
 from edgepost.inspection.models import open_model
 from edgepost.inspection.subject import Subject, Take
 from edgepost.layout.hints import Hints
-from edgepost.pipeline import attempt
 from edgepost.runtimes import find_model
 from edgepost.runtimes.settings import Settings
 from edgepost.sources.dumps import DUMP_SUFFIXES, read_dumps

@@ -46,8 +46,6 @@ class LabelSink:
             values = shape.ravel().tolist()
             values += [found.confidence[index]] if self._with_scores else []
             words = [found.class_id[index], *(f"{value:g}" for value in values)]
-            if found.tracker_id is not None and self._with_scores:
-                words.append(found.tracker_id[index])
             yield " ".join(map(str, words)) + "\n"
 
 

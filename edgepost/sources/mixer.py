@@ -21,6 +21,7 @@ class _Lane:
     sources: Sequence[Source]
     waiting: deque[Shot | InputError] = field(default_factory=deque)
     ended: bool = False
+    failure: BaseException | None = None
 
     @property
     def idle(self) -> bool:
@@ -46,7 +47,6 @@ class Mixer:
         self._lanes = deque(_Lane(each) for each in (files, *streams) if each)
         self._changed = threading.Condition()
         self._halted = threading.Event()
-        self._failure: BaseException | None = None
         self._threads = [
             threading.Thread(
                 target=self._read, args=(lane,), name="edgepost source", daemon=True
@@ -70,17 +70,10 @@ class Mixer:
             return any(not (x.idle or x.sources[0].live) for x in self._lanes)
 
     def wait(self) -> bool:
-        """Waits until `take` has something, or returns False if it never will."""
+        """Waits a moment at most to be `ready`. Returns False if it never will be."""
         with self._changed:
-            while not (self._stop.is_set() or self._halted.is_set()):
-                if self.ready:
-                    return True
-                if self._failure:
-                    raise self._failure
-                if all(lane.idle for lane in self._lanes):
-                    break
-                self._changed.wait(_POLL_SECONDS)
-        return False
+            self._changed.wait_for(lambda: self.ready or self._over(), _POLL_SECONDS)
+            return not self._over()
 
     def take(self) -> Shot | InputError:
         """Serves the lane that has waited longest for its turn."""
@@ -118,6 +111,14 @@ class Mixer:
             for thread in self._threads:
                 thread.join()
 
+    def _over(self) -> bool:
+        if self._stop.is_set() or self._halted.is_set():
+            return True
+        for lane in self._lanes:
+            if lane.failure and not lane.waiting:
+                raise lane.failure
+        return all(lane.idle for lane in self._lanes)
+
     def _read(self, lane: _Lane) -> None:
         try:
             for source in lane.sources:
@@ -127,7 +128,7 @@ class Mixer:
                 if self._halted.is_set():
                     return
         except BaseException as error:
-            self._failure = error
+            lane.failure = error
             return
         with self._changed:
             lane.ended = True

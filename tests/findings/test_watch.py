@@ -40,7 +40,7 @@ def test_a_contradiction_stops_the_run_before_that_frame(edgepost):
     assert "Warning" not in error
 
     (advice,) = re.findall(r"--anchors '[^']+'", error)
-    assert edgepost(f"run v7 {advice} --jsonl out.jsonl").err == ""
+    assert edgepost(f"run v7 {advice} --jsonl out.jsonl -q").err == ""
     assert len(written()) == 48
     assert edgepost("run v7 --no-check").err == ""
 
@@ -54,7 +54,7 @@ def test_wrong_ratios_stop_it_at_once(edgepost):
 
 def test_settled_anchors_cost_nothing_more(edgepost, looks):
     scenes.write("v5", scenes.recordings())
-    assert edgepost("run v5 v5 v5 v5").err == ""
+    assert edgepost("run v5 v5 v5 v5 -q").err == ""
     assert 3 < len(looks) < 48
 
 

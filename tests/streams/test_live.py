@@ -306,3 +306,15 @@ def test_a_stream_that_never_opens_fails_the_run_after_the_others(
     result = edgepost(f"run {source.format(web=web)} pictures {TOY} --jsonl -", 1)
     assert len(lines(result.out)) == 2
     assert message in result.err
+
+
+def test_the_caller_gets_turns_while_every_stream_is_silent(tmp_path):
+    stop, threads = threading.Event(), []
+
+    def idle():
+        threads.append(threading.current_thread())
+        stop.set()
+
+    with toy(tmp_path) as detector, closing(Mixer([Ticker(0)], stop)) as mixer:
+        assert not [*pipeline.serve(detector, mixer, idle=idle)]
+    assert set(threads) == {threading.current_thread()}
