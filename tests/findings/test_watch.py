@@ -42,7 +42,7 @@ def test_a_contradiction_stops_the_run_before_that_frame(edgepost):
     (advice,) = re.findall(r"--anchors '[^']+'", error)
     assert edgepost(f"run v7 {advice} --jsonl out.jsonl -q").err == ""
     assert len(written()) == 48
-    assert edgepost("run v7 --no-check").err == ""
+    assert edgepost("run v7 --no-check -q").err == ""
 
 
 def test_wrong_ratios_stop_it_at_once(edgepost):
