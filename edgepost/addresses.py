@@ -7,17 +7,21 @@ from urllib.parse import quote
 
 # People do not escape passwords, so one runs to the last @. pathlib drops a slash.
 _LOGIN = re.compile(r"(\b[a-z][a-z0-9+]+:/+)[^\s:/]*(?::(?:(?!://).)*)?@", re.I)
-_NAMED_SECRET = re.compile(
-    r"((?:pass(?:w(?:or)?d|phrase)?|pas|pwd?|psw|token|secret|key|auth|sig(?:nature)?)=)"
-    r"""("[^"]*"|'[^']*'|[^&\s]+)""",
-    re.I,
+_LOGIN_WITHOUT_SCHEME = re.compile(r"""(?<![^\s'"(])[\w.-]+:[^\s/]\S*@(?=\w)""")
+_SECRET = (
+    r"(?:pass(?:w(?:or)?d|phrase)?|pas|pwd?|psw|token|secret|key|auth|sig(?:nature)?)=)"
+    r"""("[^"]*"|'[^']*'|[^&\s]+?(?=:\s|[&\s]|$))"""
 )
+_PARAMETER = re.compile(rf"((?<=[?&\s])[\w-]{{,32}}{_SECRET}", re.I)
+_OTHER_SECRET = re.compile(f"({_SECRET}", re.I)
 _TYPED_LOGIN = re.compile(r"(\w+://)(?![^/@]*:\d+/)([^:/]*):(.*)@([^@]*)")
 
 
 def without_secrets(text: str) -> str:
     """Leaves logins out of a text's URLs, and hides values such as `password=`."""
-    return _NAMED_SECRET.sub(r"\1***", _LOGIN.sub(r"\1", text))
+    text = _PARAMETER.sub(r"\1***", text)  # first, as its value may hold an @
+    text = _LOGIN_WITHOUT_SCHEME.sub("", _LOGIN.sub(r"\1", text))
+    return _OTHER_SECRET.sub(r"\1***", text)
 
 
 def with_escaped_login(url: str) -> str:

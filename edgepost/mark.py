@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 _WORDS = b"annotated by edgepost"
 _COMMENT = b"\xff\xfe\x00\x17" + _WORDS
 _PLACE = 20  # after the JFIF header
-# A label file has no room for a mark, so it gets a time that any edit will change.
+# Editors keep comments, and labels have none. So files also get a telltale time.
 _NANOSECONDS, _SECOND = 271_828_000, 10**9
 
 MP4_MARK = b"\0\0\0\x1dfree" + _WORDS  # a box that players skip, at the end
@@ -33,7 +34,8 @@ def is_marked(path: Path) -> bool:
 def stamp(path: Path) -> None:
     time = path.stat().st_mtime_ns
     time -= (time - _NANOSECONDS) % _SECOND
-    os.utime(path, ns=(time, time))
+    with suppress(PermissionError):  # as on a card that another user mounted
+        os.utime(path, ns=(time, time))
 
 
 def is_stamped(path: Path) -> bool:

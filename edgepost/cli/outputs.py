@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 from threading import Event
@@ -75,6 +76,9 @@ class Outputs:
             raise click.UsageError("--coco needs the name of a file.")
         if self.coco and self.jsonl and self.coco.resolve() == self.jsonl.resolve():
             raise click.UsageError("--coco and --jsonl name the same file.")
+        for path in (self.save, self.save_txt, self.jsonl, self.coco):
+            if re.match(r"\w\w+:/", str(path)):
+                raise click.UsageError(f"{path} is an address, and no place to write.")
         if self.save_conf and not self.save_txt:
             raise click.UsageError("--save-conf needs --save-txt.")
 

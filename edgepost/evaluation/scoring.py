@@ -49,6 +49,8 @@ def pictures_to_score(
 ) -> tuple[Dataset, list[str]]:
     """Returns the data set as recordings extend or narrow it, with notes on that."""
     notes, count = [], len(dataset.pictures)
+    if empty := sum(not picture.truths for picture in dataset.pictures):
+        notes.append(f"{empty} picture(s) have no labels, and count as background.")
     for recordings in folders if dataset.from_labels else ():
         dataset = recordings.with_background(dataset)
     if added := len(dataset.pictures) - count:

@@ -20,6 +20,7 @@ from edgepost.evaluation.dataset import (
 from edgepost.evaluation.limits import MAX_CATEGORIES, check_pictures
 from edgepost.files import accessing, read_text
 from edgepost.layout.names import listed_names
+from edgepost.mark import is_marked
 from edgepost.sources.labels import label_file, read_objects, under_labels
 from edgepost.sources.listing import PICTURE_SUFFIXES
 from edgepost.types import Size
@@ -138,7 +139,9 @@ def _places(file: Path, data: dict[Any, Any], split: str) -> Iterator[Path]:
 
 def _pictures_at(place: Path, beside: Path) -> Iterator[Path]:
     if not place.is_file():
-        yield from _files_under(place, PICTURE_SUFFIXES)
+        # What `run --save` left among the pictures would count as background.
+        found = _files_under(place, PICTURE_SUFFIXES)
+        yield from (path for path in found if label_file(path) or not is_marked(path))
     elif place.suffix.lower() in PICTURE_SUFFIXES:
         yield place
     else:

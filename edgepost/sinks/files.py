@@ -11,7 +11,7 @@ from typing import Callable, Iterable
 
 from edgepost.errors import OptionError
 from edgepost.files import UniqueNames, accessing
-from edgepost.mark import is_marked
+from edgepost.mark import is_marked, is_stamped, stamp
 from edgepost.sources.base import Origin, Source
 
 
@@ -67,7 +67,7 @@ class SavedNames(UniqueNames):
         with accessing("write", path):
             if not path.exists():
                 return not path.is_symlink()
-            if not (path.is_file() and is_marked(path)):
+            if not (path.is_file() and is_marked(path) and is_stamped(path)):
                 return False
             return path.resolve() not in self._inputs
 
@@ -113,12 +113,13 @@ class RecordFile:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Writes a new file, or on a full disk none."""
+    """Writes a new file and stamps it, or on a full disk none."""
     try:
         path.write_bytes(data)
     except OSError:
         path.unlink(missing_ok=True)
         raise
+    stamp(path)
 
 
 def check_replaceable(option: str, path: Path, own_start: bytes) -> None:

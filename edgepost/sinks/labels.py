@@ -10,7 +10,7 @@ import numpy as np
 from edgepost.detections import Detections, rotated_corners
 from edgepost.errors import InputError
 from edgepost.files import accessing
-from edgepost.mark import is_stamped, stamp
+from edgepost.mark import is_stamped
 from edgepost.sinks.base import Result
 from edgepost.sinks.files import FrameNames, write_whole
 from edgepost.types import Array, Size
@@ -35,7 +35,6 @@ class LabelSink:
             path.unlink(missing_ok=True)
             if len(result.detections):
                 write_whole(path, "".join(self._lines(result)).encode())
-                stamp(path)
 
     def close(self) -> None:
         pass

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import struct
 from pathlib import Path
 from typing import BinaryIO, Iterator
 
@@ -11,8 +10,9 @@ import cv2
 
 from edgepost.errors import InputError
 from edgepost.files import accessing
-from edgepost.mark import MP4_MARK
+from edgepost.mark import MP4_MARK, stamp
 from edgepost.sources.capture import ffmpeg_name, prepare_ffmpeg
+from edgepost.sources.damage import boxes
 from edgepost.types import Array, Size
 
 MAX_SIDE = 8190
@@ -62,6 +62,8 @@ class Mp4:
                 _speed_up(file, clocks, true_rate / self.rate)
             file.seek(0, 2)
             file.write(MP4_MARK)
+            file.flush()
+            stamp(self.path)
 
     def _check_room(self) -> None:
         """OpenCV does not tell of a failed write."""
@@ -76,18 +78,15 @@ class Mp4:
 
 def _clocks(file: BinaryIO, start: int, end: int) -> Iterator[int]:
     """Yields the place of each count of ticks a second."""
-    while start + 16 <= end:
-        file.seek(start)
-        size, kind, following = struct.unpack(">I4sQ", file.read(16))
-        size = following if size == 1 else size
-        if not 8 <= size <= end - start:
+    for kind, begin, finish in boxes(file, start, end):
+        if finish > end:
             return
         if kind in _CONTAINERS:
-            yield from _clocks(file, start + 8, start + size)
+            yield from _clocks(file, begin + 8, finish)
         elif kind in _CLOCKS:
-            has_long_times = following >> 56
-            yield start + (28 if has_long_times else 20)
-        start += size
+            file.seek(begin + 8)
+            has_long_times = any(file.read(1))
+            yield begin + (28 if has_long_times else 20)
 
 
 def _speed_up(file: BinaryIO, clocks: list[int], factor: float) -> None:

@@ -95,6 +95,8 @@ def _stream(argument: str, decoder: str | None) -> Source:
     pipeline = gstreamer.typed_pipeline(argument)
     source = VideoStream(name, "pipeline", partial(gstreamer.pipeline_frames, pipeline))
     source.may_end = "num-buffers=" in argument
+    named = (re.fullmatch("location=(.+)|uri=file://(.+)", word) for word in pipeline)
+    source.inputs = [each[1] or unquote(each[2]) for each in named if each]
     return source
 
 

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import os
-import socket
-import warnings
 from pathlib import Path
 from threading import Event
 from time import monotonic
 from typing import Any, Generator, NamedTuple
-from urllib.parse import urlsplit
 
 import cv2
 
-from edgepost.errors import EdgepostWarning, InputError
+from edgepost.errors import InputError
 from edgepost.types import Array
 
 PATIENCE_SECONDS = 10  # a stream that is silent for so long has dropped
 
 _MOST_MISSES = 256
 _LIVE_THREADS = min(os.cpu_count() or 1, 3)  # each holds back a frame
-_PORTS = {"http": 80, "https": 443, "rtmp": 1935, "rtsp": 554, "rtsps": 322}
 
 
 class Decoded(NamedTuple):
@@ -58,9 +54,7 @@ def frames_in(path: Path) -> int:
 def file_frames(path: Path, stop: Event) -> Decoding:
     prepare_ffmpeg()
     capture = cv2.VideoCapture(ffmpeg_name(path), cv2.CAP_FFMPEG)
-    missing = yield from _frames(capture, False, stop)
-    if missing:  # also true of a whole file that was trimmed without encoding
-        warnings.warn(f"{path} {missing}", EdgepostWarning, stacklevel=1)
+    yield from _frames(capture, False, stop)
 
 
 def camera_frames(device: int | str, stop: Event) -> Decoding:
@@ -77,26 +71,30 @@ def camera_frames(device: int | str, stop: Event) -> Decoding:
 
 
 def url_frames(url: str, stop: Event) -> Decoding:
+    from edgepost.sources.hosts import is_web_file, why_closed  # slow to import
+
     prepare_ffmpeg()
+    is_web = url.startswith("http")
+    has_length = is_web and is_web_file(url)
     settings = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, PATIENCE_SECONDS * 1000]
     settings += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, PATIENCE_SECONDS * 1000]
     if hasattr(cv2, "CAP_PROP_N_THREADS"):
         settings += [cv2.CAP_PROP_N_THREADS, _LIVE_THREADS]
     capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, settings)
     if not capture.isOpened():
-        raise InputError(_why_closed(url))
-    is_file = url.startswith("http") and _count(capture) > 0
-    if missing := (yield from _frames(capture, not is_file, stop)):
-        raise InputError(f"it {missing.rstrip('.')}")
+        raise InputError(why_closed(url))
+    is_file = has_length or (is_web and _count(capture) > 0)
+    if (missing := (yield from _frames(capture, not is_file, stop))) > 1:
+        raise InputError(f"it ended {missing:.0f} seconds before its stated length")
 
 
 def _frames(
     capture: cv2.VideoCapture, live: bool, stop: Event
-) -> Generator[Decoded, None, str]:
-    """Returns words on the frames that a file's header promised in vain."""
+) -> Generator[Decoded, None, float]:
+    """Returns the seconds by which a file fell short of its header."""
     capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
     rate, promised = capture.get(cv2.CAP_PROP_FPS), _count(capture)
-    count, damaged = 0, None
+    count, seconds, damaged = 0, 0.0, None
     try:
         while not stop.is_set():
             picture, misses = _next_picture(capture, live)
@@ -104,19 +102,19 @@ def _frames(
                 break
             if misses and damaged is None:
                 damaged = count
-            yield Decoded(picture, capture.get(cv2.CAP_PROP_POS_MSEC) / 1e3, rate, live)
+            seconds = capture.get(cv2.CAP_PROP_POS_MSEC) / 1e3
+            yield Decoded(picture, seconds, rate, live)
             count += 1
     finally:
         capture.release()
     if live or stop.is_set() or not count:
-        return ""
+        return 0
     if damaged is not None:
         raise InputError(
             f"it is damaged or cut short near frame {damaged}. The {count} frames "
             "that could be decoded were used"
         )
-    ended = f"ended after {count} frames, where its header suggests {promised}."
-    return ended if promised - count > rate else ""
+    return promised / rate - max(count / rate, seconds + 1 / rate) if rate > 0 else 0
 
 
 def _next_picture(capture: cv2.VideoCapture, live: bool) -> tuple[Array | None, int]:
@@ -136,18 +134,3 @@ def _next_picture(capture: cv2.VideoCapture, live: bool) -> tuple[Array | None, 
 def _count(capture: cv2.VideoCapture) -> int:
     count = capture.get(cv2.CAP_PROP_FRAME_COUNT)
     return int(count) if 0 < count < 1 << 31 else 0
-
-
-def _why_closed(url: str) -> str:
-    """OpenCV gives no reason, so this at least tells a wrong host from a refusal."""
-    try:
-        parts = urlsplit(url)
-        if parts.scheme not in _PORTS:
-            return "it gave no video"
-        address = parts.hostname, parts.port or _PORTS[parts.scheme]
-        socket.create_connection(address, timeout=2).close()
-    except OSError as error:
-        return f"its host cannot be reached ({error.strerror or error})"
-    except ValueError:
-        return "its host or port is malformed"
-    return "its host answers, but gave no video. Check the path, user and password"

@@ -41,7 +41,8 @@ def label_file(picture: Path) -> Path | None:
     """Looks under labels/ in place of the last images/, and beside the picture."""
     beside = picture.absolute().with_suffix(".txt")
     places = filter(None, [under_labels(beside), beside])
-    return next((place for place in places if place.is_file()), None)
+    files = (place.with_suffix(end) for place in places for end in (".txt", ".TXT"))
+    return next((file for file in files if file.is_file()), None)
 
 
 def read_labels(path: Path) -> Array:

@@ -8,13 +8,14 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any, Callable
+from typing import Any, Callable, Generator, Sequence
 
 from edgepost.errors import InputError
 from edgepost.files import accessing
 from edgepost.sources import capture, gstreamer
 from edgepost.sources.base import Origin, Shot, Shots, Source
 from edgepost.sources.capture import Decoded, Decoding
+from edgepost.sources.damage import Gaps, is_cut_short
 from edgepost.timing import Stopwatch
 
 Decode = Callable[[Event], Decoding]
@@ -37,7 +38,7 @@ class Video(Source):
         self._frames = 0
         self._told_of_software = False
 
-    def _connection(self, stop: Event) -> Shots:
+    def _connection(self, stop: Event) -> Generator[Shot, None, None]:
         """Yields the frames up to an end, or raises the cause of there being none."""
         before, clock = self._frames, Stopwatch()
         with closing(self._decoded(stop)) as frames:
@@ -55,7 +56,9 @@ class Video(Source):
         self.rate = first.rate if 0 < first.rate <= 1000 else _USUAL_RATE
 
     def _shot(self, decoded: Decoded, milliseconds: dict[str, float]) -> Shot:
-        details: dict[str, Any] = {"seconds": round(decoded.seconds, 3)}
+        # A bare H.264 file has no times.
+        seconds = decoded.seconds or self._frames / (self.rate or _USUAL_RATE)
+        details: dict[str, Any] = {"seconds": round(seconds, 3)}
         if self.live:  # its reads are mostly waits
             details, milliseconds = {"timestamp": round(time.time(), 3)}, {}
         self._frames += 1
@@ -107,15 +110,27 @@ class VideoFile(Video):
     def shots(self, stop: Event) -> Shots:
         try:
             with accessing("read", self._path):
-                self._path.open("rb").close()
+                is_cut = is_cut_short(self._path)
         except InputError as error:
             yield error
             return
         self.count = capture.frames_in(self._path) or None
+        gaps = Gaps()
         try:
-            yield from self._connection(stop)
+            with closing(self._connection(stop)) as shots:
+                for shot in shots:
+                    gaps.see(shot.origin.details["seconds"], self.rate or _USUAL_RATE)
+                    yield shot
+            if is_cut:
+                raise InputError(f"it is cut short, after {self._frames} frames")
         except InputError as error:
             yield self._failure(error)
+        else:
+            if gaps.first:
+                _log.warning(
+                    f"Warning: {self.name} has no frames from {gaps.first}. It is "
+                    "damaged there, or the recording paused."
+                )
         self.count = self._frames
 
 
@@ -124,9 +139,14 @@ class VideoStream(Video):
 
     Attributes:
         may_end: Whether a good end is final even if it is live.
+        inputs: The files that a pipeline names.
     """
 
     may_end = False
+    inputs: Sequence[str] = ()
+
+    def files(self) -> Sequence[str]:
+        return self.inputs
 
     def shots(self, stop: Event) -> Shots:
         wait, started = 0.0, time.monotonic()
@@ -160,7 +180,6 @@ class VideoStream(Video):
 class WebPicture(VideoStream):
     """A URL that is named like a picture. Some cameras stream under such names."""
 
-    def _shot(self, decoded: Decoded, milliseconds: dict[str, float]) -> Shot:
-        self.rate = None
-        self.live = self.drops = self._frames > 0
-        return super()._shot(decoded._replace(live=self.live), milliseconds)
+    def _begin(self, first: Decoded) -> None:
+        super()._begin(first)
+        self.rate = self.rate if self.live else None

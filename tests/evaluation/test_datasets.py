@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 from edgepost import EdgepostError
 from edgepost.evaluation.opening import open_dataset
+from edgepost.mark import marked
 from tests.evaluation.sets import write, write_coco
 
 NAMES = "\nnames: [red, blue]\n"
@@ -43,6 +44,13 @@ def test_ways_to_name_the_pictures(file, text, split):
     (truth,) = labelled.truths
     assert truth.category == 1
     assert_allclose(truth.box, [0.4, 0.3, 0.2, 0.4])
+
+
+def test_an_upper_case_label_file_counts_and_a_saved_picture_does_not():
+    Path("set/valid/labels/deep/b.txt").rename("set/valid/labels/deep/b.TXT")
+    Path("set/valid/images/a-2.jpg").write_bytes(marked(bytes(30)))
+    pictures = opened(write("set/d.yaml", "val: valid/images" + NAMES)).pictures
+    assert [len(picture.truths) for picture in pictures] == [0, 1]
 
 
 def test_a_loop_of_links_is_followed_once():

@@ -10,6 +10,7 @@ import cv2
 import pytest
 
 from edgepost.sources.arguments import is_stream
+from edgepost.sources.damage import is_cut_short
 from edgepost.sources.gstreamer import pipeline_frames
 from tests.streams.footage import (
     COLUMNS,
@@ -89,6 +90,32 @@ def test_a_damaged_video_gives_what_it_has_and_fails_the_run(edgepost):
     frames, said = run(edgepost, "a.mp4", 1)
     assert "a.mp4 cannot be read: it is damaged or cut short near frame 17" in said
     assert places(frames[-10:]) == moving(40)[-10:]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_a_video_that_is_cut_short_fails_the_run(edgepost, name):
+    write_video(name, 100)
+    assert "Warning" not in run(edgepost, name)[1]
+    assert not is_cut_short(Path(name))
+    os.truncate(name, Path(name).stat().st_size * 2 // 3)
+    assert is_cut_short(Path(name))
+    assert "cannot be read" in run(edgepost, name, 1)[1]
+
+
+def test_damage_that_the_decoder_skips_gets_a_warning(edgepost):
+    write_video("a.mkv", 100)
+    data = bytearray(Path("a.mkv").read_bytes())
+    data[len(data) // 3 : len(data) // 2] = bytes(len(data) // 2 - len(data) // 3)
+    Path("a.mkv").write_bytes(data)
+    assert "a.mkv has no frames from" in run(edgepost, "a.mkv")[1]
+
+
+def test_a_bare_stream_of_frames_has_times_and_an_end(edgepost, web):
+    jpegs = (cv2.imencode(".jpg", frame(number))[1].tobytes() for number in range(30))
+    Path("a.mjpeg").write_bytes(b"".join(jpegs))
+    frames, _ = run(edgepost, f"{web}/a.mjpeg --max-frames 40")
+    assert places(frames) == moving(30)
+    assert frames[25]["seconds"] == 1
 
 
 def test_unreadable_videos_stop_no_other_source(edgepost):

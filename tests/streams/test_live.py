@@ -225,6 +225,10 @@ def test_errors_hide_passwords(start, line):
         ("http://h/a.cgi?user=a&pwd=x&n=1", "http://h/a.cgi?user=a&pwd=***&n=1"),
         ("rtsp://h/user=a_password=x_channel=1", "rtsp://h/user=a_password=***"),
         ('rtspsrc user-pw="a b" ! x', "rtspsrc user-pw=*** ! x"),
+        ("x location=rtsp://h:1/a user-pw=p@ss", "x location=rtsp://h:1/a user-pw=***"),
+        ("http://h:80/a?apikey=p@ss: it ended", "http://h:80/a?apikey=***: it ended"),
+        ("rtsp://a:mykey=x@h/1", "rtsp://h/1"),
+        ("Cannot read admin:pw@h:554/1: no", "Cannot read h:554/1: no"),
         ("http://h/clip@2x.mp4", "http://h/clip@2x.mp4"),
         ("rtsp://h:554/live", "rtsp://h:554/live"),
     ],
@@ -293,7 +297,7 @@ def test_waits_double_up_to_a_limit():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("{web}/absent", "its host answers, but gave no video"),
+        ("{web}/absent", "its host answers 404"),
         ("rtsp://127.0.0.1:port/a", "host or port is malformed"),
         ("/dev/video999", "it is not there"),
         ("'nosuchsrc device=/dev/a ! queue'", "device=/dev/a ! queue cannot be read"),

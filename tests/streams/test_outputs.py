@@ -79,6 +79,15 @@ def test_saving_beside_the_input_can_be_repeated_and_costs_no_input(edgepost):
     assert len(read_video("out/a-3.mp4")[0]) == 5
 
 
+def test_an_edited_picture_and_a_pipelines_input_are_kept(edgepost, gstreamer):
+    write_video("a.mp4", 5)
+    edgepost(f"run pictures/b.png a.mp4 {TOY} --save out")
+    Path("out/b.jpg").write_bytes(Path("out/b.jpg").read_bytes() + b"edit")
+    pipeline = "'filesrc location=out/a.mp4 ! decodebin'"
+    edgepost(f"run pictures/b.png a.mp4 {pipeline} {TOY} --save out")
+    assert names_in("out") == ["a-2.mp4", "a.mp4", "b-2.jpg", "b.jpg", "pipeline.mp4"]
+
+
 def test_labels_replace_only_what_is_as_edgepost_wrote_it(edgepost):
     edgepost(f"run pictures {TOY} --save-txt out")
     edgepost(f"run pictures {TOY} --save-txt out --classes red")
@@ -95,6 +104,7 @@ def test_labels_replace_only_what_is_as_edgepost_wrote_it(edgepost):
         ("--coco a --jsonl ./a", "the same file"),
         ("--coco -", "name of a file"),
         ("--save-conf", "needs --save-txt"),
+        ("--save rtsp://a:b@127.0.0.1/1", "rtsp:/127.0.0.1/1 is an address"),
         ("0", "needs --model"),
         ("''", "is empty"),
     ],
