@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Callable, Iterator
@@ -13,6 +13,8 @@ PACKAGE = Path(__file__).parent
 SAMPLE = PACKAGE / "sample" / "sample.npz"
 SAMPLE_PICTURE = SAMPLE.with_suffix(".jpg")
 MAX_TEXT_BYTES = 4 << 20
+
+_BUCKETS = 1024
 
 
 def shipped_folder(name: str) -> Path:
@@ -51,6 +53,29 @@ def read_setting(path: Path) -> str:
         return ""
 
 
+class NameSet:
+    """Holds file names in little more than their bytes; a set takes ten times that.
+
+    Memory cards and macOS take names that differ in case as the same, and so does it.
+    """
+
+    def __init__(self) -> None:
+        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    def add(self, name: str) -> None:
+        bucket, entry = self._place(name)
+        if entry not in bucket:
+            bucket += entry
+
+    def __contains__(self, name: str) -> bool:
+        bucket, entry = self._place(name)
+        return entry in bucket
+
+    def _place(self, name: str) -> tuple[bytearray, bytes]:
+        entry = b"/" + name.casefold().encode(errors="surrogatepass") + b"\0"
+        return self._buckets[hash(entry) % _BUCKETS], entry
+
+
 class UniqueNames:
     """Names output files after their sources, numbering those whose name is taken."""
 
@@ -58,15 +83,14 @@ class UniqueNames:
         self, folder: Path, suffix: str, usable: Callable[[Path], bool] = lambda _: True
     ) -> None:
         self._folder, self._suffix, self._usable = folder, suffix, usable
-        self._claimed: set[str] = set()
+        self._claimed = NameSet()
         self._tries: Counter[str] = Counter()
 
     def claim(self, stem: str) -> Path:
         while True:
             name = f"{stem}-{tries}" if (tries := self._tries[stem]) else stem
             path = self._folder / f"{name}{self._suffix}"
-            # Memory cards and macOS take names that differ in case as the same.
-            if name.casefold() not in self._claimed and self._usable(path):
-                self._claimed.add(name.casefold())
+            if name not in self._claimed and self._usable(path):
+                self._claimed.add(name)
                 return path
             self._tries[stem] = max(tries + 1, 2)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Callable, Iterable
 
 from edgepost.errors import OptionError
-from edgepost.files import UniqueNames, accessing
+from edgepost.files import NameSet, UniqueNames, accessing
 from edgepost.mark import is_marked, is_stamped, stamp
 from edgepost.sources.base import Origin, Source
 
@@ -22,7 +22,7 @@ class FrameNames:
         self._stills = UniqueNames(Path(), "", self._suits_still)
         self._prefixes = UniqueNames(Path(), "", self._suits_stream)
         self._of_stream: dict[Source, str] = {}
-        self._numbered_stills: set[str] = set()
+        self._numbered_stills = NameSet()
 
     def of(self, origin: Origin) -> str:
         if origin.stream is None:
@@ -37,7 +37,7 @@ class FrameNames:
         return _prefix_of(path.name) not in map(str.casefold, self._of_stream.values())
 
     def _suits_stream(self, path: Path) -> bool:
-        return path.name.casefold() not in self._numbered_stills
+        return path.name not in self._numbered_stills
 
 
 def _prefix_of(name: str) -> str:
