@@ -6,22 +6,14 @@ import pwd
 import shutil
 import socket
 import subprocess
-import time
 
 import cv2
 
 from tests import toy_model
+from tests.helpers import wait_until
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
 NO_SUBSCRIBERS = 0x10
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
-    return value
 
 
 def png(picture=None):
@@ -57,7 +49,7 @@ class Broker:
         file.write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen([MOSQUITTO, "-c", file], stderr=log)
-        until(lambda: " running" in self.log() or self.process.poll() is not None)
+        wait_until(lambda: " running" in self.log() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
         return self
 
@@ -106,15 +98,15 @@ class Peer:
         session.SessionExpiryInterval = 3600
         client.connect("127.0.0.1", port, clean_start=False, properties=session)
         client.loop_start()
-        until(client.is_connected)
+        wait_until(client.is_connected)
         if subscription:
             client.subscribe(subscription, 1)
-            until(lambda: subscribed)
+            wait_until(lambda: subscribed)
 
     def send(self, topic, payload=None, qos=1, retain=False, **named):
         """Returns the reason code of the broker's acknowledgement."""
         packet = self.post(topic, payload, qos, retain, **named)
-        return until(lambda: self._reasons.get(packet)).value
+        return wait_until(lambda: self._reasons.get(packet)).value
 
     def post(self, topic, payload=None, qos=1, retain=False, **named):
         from paho.mqtt import client as paho
@@ -129,7 +121,7 @@ class Peer:
         """Sends by the manual's rule: again, while the broker has no subscriber."""
         while frames:
             packets = {self.post(*frame): frame for frame in frames}
-            until(lambda: packets.keys() <= self._reasons.keys())  # noqa: B023
+            wait_until(lambda: packets.keys() <= self._reasons.keys())  # noqa: B023
             frames = [
                 frame
                 for packet, frame in packets.items()

@@ -9,7 +9,8 @@ import pytest
 
 from edgepost.sinks.publisher import Publisher
 from edgepost.sources.topic import Topic
-from tests.mqtt.broker import MOSQUITTO, Broker, until
+from tests.helpers import wait_until
+from tests.mqtt.broker import MOSQUITTO, Broker
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +71,9 @@ def read(broker):
             before = "://" in where or broker.count("Sending SUBACK to")
             reader = Reader(where if "://" in where else broker.url(where), **options)
             opened.callback(reader.close)
-            until(lambda: before is True or broker.count("Sending SUBACK to") > before)
+            wait_until(
+                lambda: before is True or broker.count("Sending SUBACK to") > before
+            )
             return reader
 
         yield start

@@ -7,7 +7,8 @@ import cv2
 import pytest
 
 from tests import toy_model
-from tests.mqtt.broker import png, until
+from tests.helpers import wait_until
+from tests.mqtt.broker import png
 
 FRAMES = 1000
 
@@ -63,24 +64,24 @@ def test_no_frame_is_unanswered_when_a_worker_dies_and_the_broker_restarts(broke
     peer = broker.start().peer("results")
     arguments = broker.url("share=boards/frames/+"), "--publish", broker.url("results")
     victim, survivor = run(*arguments), run(*arguments)
-    until(lambda: broker.count("Sending SUBACK to") == 2)
+    wait_until(lambda: broker.count("Sending SUBACK to") == 2)
 
     def answered():
         return {int(answer["id"]) for answer in list(peer.heard)}
 
     for frame in frames(range(300)):
         peer.post(*frame)
-    until(lambda: len(answered()) >= 50)
+    wait_until(lambda: len(answered()) >= 50)
     victim.kill()
     victim.wait()
     peer.send_all(frames(range(300, 700)))
     successor = run(*arguments)
-    until(lambda: broker.count("Received SUBSCRIBE from") == 3)
+    wait_until(lambda: broker.count("Received SUBSCRIBE from") == 3)
     broker.stop()
     broker.start()
     peer.send_all(frames(range(700, FRAMES)))
 
-    until(lambda: answered() == set(range(FRAMES)), 180)
+    wait_until(lambda: answered() == set(range(FRAMES)), 180)
     for answer in list(peer.heard):
         assert squares_in(answer) == squares_of(int(answer["id"]))
     for worker in (survivor, successor):
@@ -94,8 +95,8 @@ def test_a_bad_frame_is_answered_and_the_run_goes_on(broker, run):
     run(broker.url("frames/#"), "--publish", broker.url("results"))
     peer.send_all([("frames/bad", b"no picture")])
     peer.send_all(frames([7]))
-    until(lambda: broker.count("Received PUBACK from") == 2)
-    until(lambda: len(peer.heard) == 2)
+    wait_until(lambda: broker.count("Received PUBACK from") == 2)
+    wait_until(lambda: len(peer.heard) == 2)
     bad, good = peer.heard
     assert (bad["id"], good["id"]) == ("bad", "7")
     assert "cannot be read as a picture" in bad["error"]
@@ -117,5 +118,5 @@ def test_publishes_the_results_of_files(broker, run, tmp_path):
     peer, picture = broker.start().peer("results"), tmp_path / "a.png"
     cv2.imwrite(str(picture), toy_model.picture((384, 384), squares_of(40)))
     assert run(picture, "--publish", broker.url("results")).wait(60) == 0
-    (answer,) = until(lambda: peer.heard)
+    (answer,) = wait_until(lambda: peer.heard)
     assert (answer["source"], squares_in(answer)) == (str(picture), squares_of(40))

@@ -6,7 +6,7 @@ import pytest
 
 from edgepost.errors import InputError
 from edgepost.sinks.json import frame_data
-from tests.mqtt.broker import until
+from tests.helpers import wait_until
 from tests.mqtt.results import CAMERA, result
 
 
@@ -29,7 +29,7 @@ def listener(broker):
 
 
 def frames_heard(peer, count):
-    until(lambda: len(peer.heard) >= count)
+    wait_until(lambda: len(peer.heard) >= count)
     return [each["frame"] for each in peer.heard]
 
 
@@ -45,11 +45,11 @@ def test_publishes_in_order_and_confirms_each(broker, publish, short_queue):
 def test_what_a_dying_broker_did_not_confirm_is_sent_again(broker, listener, publish):
     broker.start()
     publisher, done = publish(), []
-    until(lambda: publisher._outbox.successes)
+    wait_until(lambda: publisher._outbox.successes)
     broker.process.send_signal(SIGSTOP)
     for n in range(100):
         publisher.write(result(n, done=partial(done.append, n)))
-    until(lambda: publisher._outbox._in_flight)
+    wait_until(lambda: publisher._outbox._in_flight)
     broker.stop(crash=True)
     assert not done
     broker.start()
@@ -79,7 +79,7 @@ def test_results_of_files_wait_for_room(broker, listener, publish, short_queue):
     publisher.write(result(99, CAMERA))
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(publisher.write, result(4))
-        until(lambda: publisher._outbox.failures >= 2)
+        wait_until(lambda: publisher._outbox.failures >= 2)
         waited = not writing.done()
         broker.start()
     assert waited
@@ -92,7 +92,7 @@ def test_stop_ends_the_wait_and_the_loss_is_an_error(
     publisher = publish()
     with ThreadPoolExecutor() as pool:
         pool.map(publisher.write, map(result, range(6)))
-        until(lambda: publisher._outbox.failures)
+        wait_until(lambda: publisher._outbox.failures)
         stop.set()
     with pytest.raises(InputError, match=r"last 6 of the results.*a broker listens"):
         publisher.close()
@@ -104,7 +104,7 @@ def test_live_results_that_are_left_over_are_counted(
     broker.start()
     publisher, done = publish(), []
     publisher.write(result(0, CAMERA, done=partial(done.append, 0)))
-    until(lambda: done)
+    wait_until(lambda: done)
     assert "Nobody is subscribed" in caplog.text
     broker.stop()
     publisher.write(result(1, CAMERA))

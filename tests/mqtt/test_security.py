@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from edgepost.errors import InputError
-from tests.mqtt.broker import MOSQUITTO, until
+from tests.helpers import wait_until
+from tests.mqtt.broker import MOSQUITTO
 from tests.mqtt.results import result
 
 PASSWORD = "s3c@r#t/"
@@ -46,11 +47,11 @@ def test_a_wrong_password_is_explained_and_not_shown(
     broker.start(**broker.with_users({"ann": "another"}))
     url = broker.url("topic", f"ann:{PASSWORD}@")
     publisher, topic = publish(url), read(url).topic
-    until(stop.is_set)
+    wait_until(stop.is_set)
     with pytest.raises(InputError, match="Check EDGEPOST_MQTT_USERNAME") as caught:
         publisher.write(result())
     publisher.close()  # which does not say it again
-    assert "Check EDGEPOST_MQTT_USERNAME" in str(until(lambda: topic.unreachable))
+    assert "Check EDGEPOST_MQTT_USERNAME" in str(wait_until(lambda: topic.unreachable))
     assert "s3c" not in f"{caught.value} {topic.unreachable} {caplog.text}"
 
 
@@ -60,7 +61,7 @@ def test_a_refused_result_ends_the_run_and_is_not_confirmed(broker, publish, sto
     with pytest.raises(InputError, match=r"\(Not authorized\). Allow this user"):  # noqa: PT012
         publisher.write(result(done=partial(done.append, True)))
         publisher.close()
-    assert until(stop.is_set)
+    assert wait_until(stop.is_set)
     assert not done
 
 
@@ -72,7 +73,7 @@ def test_a_refused_subscription_is_explained(broker, read):
     rules.write_text('{"defaultACLAccess": {"subscribe": false}}')
     broker.start(plugin=plugins[0], plugin_opt_config_file=rules)
     topic = read(broker.url("frames")).topic
-    assert "Allow this user to subscribe" in str(until(lambda: topic.unreachable))
+    assert "Allow this user to subscribe" in str(wait_until(lambda: topic.unreachable))
 
 
 def test_tls_with_a_client_certificate(
@@ -81,7 +82,7 @@ def test_tls_with_a_client_certificate(
     broker.start(**tls, require_certificate="true")
     url = broker.url("results", scheme="mqtts")
     topic = read(url).topic
-    assert "set EDGEPOST_MQTT_CERT" in str(until(lambda: topic.unreachable))
+    assert "set EDGEPOST_MQTT_CERT" in str(wait_until(lambda: topic.unreachable))
     monkeypatch.setenv("EDGEPOST_MQTT_CERT", str(certificates / "board.crt"))
     monkeypatch.setenv("EDGEPOST_MQTT_KEY", str(certificates / "board.key"))
     assert delivers(publish(url))
@@ -104,4 +105,4 @@ def test_the_wrong_scheme_is_pointed_out(broker, read, tls, scheme):
     broker.start(**(tls if scheme == "mqtt" else {}))
     topic = read(broker.url("frames", scheme=scheme)).topic
     other = "mqtts" if scheme == "mqtt" else "mqtt"
-    assert f"write {other}://" in str(until(lambda: topic.unreachable))
+    assert f"write {other}://" in str(wait_until(lambda: topic.unreachable))

@@ -5,7 +5,8 @@ import pytest
 
 from edgepost.sources.base import UnreadableFrameError
 from tests import toy_model
-from tests.mqtt.broker import png, until
+from tests.helpers import wait_until
+from tests.mqtt.broker import png
 from tests.mqtt.results import result
 
 ACKS = "Received PUBACK from"
@@ -49,11 +50,11 @@ def test_a_bad_frame_is_answered_then_acknowledged(
     assert isinstance(error, UnreadableFrameError)
     assert not broker.count(ACKS)
     publish().write_failure(error)
-    (answer,) = until(lambda: peer.heard)
+    (answer,) = wait_until(lambda: peer.heard)
     assert message in answer.pop("error")
     name = reader.topic.name
     assert answer == {"source": name, "frame": 0, "topic": "frames/bad", "id": "bad"}
-    until(lambda: broker.count(ACKS))
+    wait_until(lambda: broker.count(ACKS))
 
 
 def test_acknowledges_in_order_and_leaves_the_rest_to_its_successor(broker, read):
@@ -76,7 +77,7 @@ def test_a_late_acknowledgement_does_not_hit_another_frame(broker, read, caplog)
     (old,) = reader.take()
     broker.stop(crash=True)
     broker.start()
-    until(lambda: broker.count("Sending SUBACK to"))
+    wait_until(lambda: broker.count("Sending SUBACK to"))
     sender.send("frames/new")  # under the same packet id
     assert reader.ids(1) == ["new"]
     old.origin.done()
@@ -88,11 +89,11 @@ def test_a_late_acknowledgement_does_not_hit_another_frame(broker, read, caplog)
 def test_a_waiting_frame_is_not_served_twice_after_a_reconnection(broker, read):
     sender, reader = broker.start().peer(), read("frames/+", pulls=1)
     sender.send_all([(f"frames/{n}",) for n in range(3)])
-    until(lambda: len(reader.topic._inbox._waiting) == 2)
+    wait_until(lambda: len(reader.topic._inbox._waiting) == 2)
     broker.stop()
     broker.start()
     sender.send("frames/last")
-    until(lambda: reader.topic._inbox._waiting[-1].id == "last")
+    wait_until(lambda: reader.topic._inbox._waiting[-1].id == "last")
     reader.pulls = 99
     assert reader.ids(5) == ["0", "0", "1", "2", "last"]
 
@@ -105,7 +106,7 @@ def test_a_backlog_stays_with_the_broker(broker, read, monkeypatch):
         (shot,) = reader.take()
         assert shot.origin.details["id"] == str(n)
         shot.origin.done()
-        until(lambda: broker.count(ACKS) > n)  # noqa: B023
+        wait_until(lambda: broker.count(ACKS) > n)  # noqa: B023
         assert len(reader.topic._inbox._waiting) <= 5
         reader.pulls += 1
 
@@ -117,7 +118,7 @@ def test_a_flood_at_qos_0_drops_only_its_own_oldest(broker, read, caplog):
     sender.send("frames/kept")
     for n in range(25):
         sender.post(f"frames/{n}", qos=0)
-    until(lambda: reader.topic.dropped == 10)
+    wait_until(lambda: reader.topic.dropped == 10)
     reader.pulls = 99
     assert reader.ids(16) == ["kept", *map(str, range(10, 25))]
     assert caplog.text.count("send at QoS 1") == 1
@@ -126,7 +127,7 @@ def test_a_flood_at_qos_0_drops_only_its_own_oldest(broker, read, caplog):
 def test_results_are_never_frames(broker, read, publish, caplog):
     sender, reader = broker.start().peer(), read("#")
     publish().write(result())
-    until(lambda: broker.count(ACKS))
+    wait_until(lambda: broker.count(ACKS))
     sender.send("frame")
     assert reader.ids(1) == ["frame"]
     assert "skips them" in caplog.text
@@ -146,12 +147,12 @@ def test_a_fight_over_a_client_id_is_reported(broker, read, monkeypatch, caplog)
     monkeypatch.setattr("edgepost.mqtt.identity._is_free", lambda *_: True)
     broker.start()
     read("frames"), read("frames")
-    assert until(lambda: "its own EDGEPOST_MQTT_WORKER" in caplog.text)
+    assert wait_until(lambda: "its own EDGEPOST_MQTT_WORKER" in caplog.text)
 
 
 def test_is_unreachable_until_the_broker_comes(broker, read):
     topic = read(broker.url("frames")).topic
-    assert "Check that a broker listens" in str(until(lambda: topic.unreachable))
+    assert "Check that a broker listens" in str(wait_until(lambda: topic.unreachable))
     broker.start()
-    until(lambda: topic.unreachable is None)
+    wait_until(lambda: topic.unreachable is None)
     assert topic.reconnections == 0

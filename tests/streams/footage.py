@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import cv2
@@ -63,13 +62,6 @@ def written(path):
     """Returns the whole lines of a file that may still grow."""
     text = Path(path).read_text() if Path(path).exists() else ""
     return lines(text.rpartition("\n")[0])
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def command(line):

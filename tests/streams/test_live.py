@@ -21,9 +21,9 @@ from edgepost.sources.arguments import find_sources
 from edgepost.sources.base import Origin, Shot, Source
 from edgepost.sources.mixer import Mixer
 from tests import toy_model
-from tests.helpers import own_threads
+from tests.helpers import own_threads, wait_until
 from tests.streams import footage
-from tests.streams.footage import TOY, lines, place_of, places, wait_until, written
+from tests.streams.footage import TOY, lines, place_of, places, written
 
 PASSWORD = "s3cr@t/#?! x"
 

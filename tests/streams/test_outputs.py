@@ -17,13 +17,13 @@ from edgepost.sinks import annotated
 from edgepost.sources.labels import read_labels
 from edgepost.timing import Tally
 from tests import recorded
+from tests.helpers import wait_until
 from tests.streams import footage
 from tests.streams.footage import (
     TOY,
     lines,
     names_in,
     read_video,
-    wait_until,
     write_video,
     written,
 )

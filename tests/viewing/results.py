@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -66,15 +65,6 @@ def save_video(path, frames):
         red = 64, 64 + 32 * (frame // 2 % 6), "red"
         writer.write(toy_model.picture(squares=[red, (192, 32, "blue")]))
     writer.release()
-
-
-def eventually(condition, seconds=60):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return value
 
 
 @contextmanager

@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from edgepost.sinks.preview import PreviewSink, sink, tiles
+from tests.helpers import wait_until
 from tests.viewing.results import (
     Camera,
-    eventually,
     result,
     running_edgepost,
     save_video,
@@ -60,11 +60,11 @@ def texts(browser, selector):
 
 
 def shows(browser, selector, *expected):
-    return eventually(lambda: texts(browser, selector) == list(expected))
+    return wait_until(lambda: texts(browser, selector) == list(expected))
 
 
 def shows_greys(browser, *expected):
-    return eventually(lambda: browser.execute_script(GREYS) == list(expected))
+    return wait_until(lambda: browser.execute_script(GREYS) == list(expected))
 
 
 def test_sixteen_streams_keep_moving(browser, preview):
@@ -99,7 +99,7 @@ def test_a_click_enlarges_a_tile_and_another_goes_back(browser, preview):
     views[1].click()
     assert [view.is_displayed() for view in views] == [False, True, False, False]
     canvas = views[1].find_element("tag name", "canvas")
-    assert eventually(lambda: canvas.get_property("width") > 1200)
+    assert wait_until(lambda: canvas.get_property("width") > 1200)
     views[1].click()
     assert all(view.is_displayed() for view in views)
 
@@ -161,10 +161,10 @@ def test_the_command_serves_its_frames(browser, edgepost):
     options = "--model toy.onnx --imgsz 256x320 --quiet --preview-at 0"
     with running_edgepost(f"run {'lane.avi ' * 500} {options}") as process:
         browser.get(re.search(r"http\S+", process.stdout.readline())[0])
-        eventually(lambda: {"1 red", "1 blue"} <= set(texts(browser, ".counts li")))
+        wait_until(lambda: {"1 red", "1 blue"} <= set(texts(browser, ".counts li")))
         assert texts(browser, ".name")[0] == "lane.avi"
-        eventually(lambda: texts(browser, 'canvas[width="320"]'))
+        wait_until(lambda: texts(browser, 'canvas[width="320"]'))
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 128 + signal.SIGINT
-    assert eventually(lambda: re.search("ended|stopped", texts(browser, "#status")[0]))
+    assert wait_until(lambda: re.search("ended|stopped", texts(browser, "#status")[0]))
     browser.get("about:blank")

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT
-from tests.viewing.results import eventually, running, running_edgepost, save_video
+from tests.helpers import ROOT, wait_until
+from tests.viewing.results import running, running_edgepost, save_video
 
 HEIGHT, WIDTH = 600, 800
 STREAMS = """
@@ -52,7 +52,7 @@ def xdotool(*arguments):
 
 
 def window(title):
-    return eventually(lambda: xdotool("search", "--onlyvisible", "--name", title))[0]
+    return wait_until(lambda: xdotool("search", "--onlyvisible", "--name", title))[0]
 
 
 def press(key, title):
@@ -77,7 +77,7 @@ def test_streams_share_the_screen_until_the_user_quits(screen, key):
             apart = wide[2] <= tall[0] and wide[3] <= tiny[1]
             return apart and tall[2] <= WIDTH and tiny[3] <= HEIGHT
 
-        assert eventually(side_by_side)
+        assert wait_until(side_by_side)
         assert process.poll() is None
         press(key, "camera tall")
         assert process.wait(60) == 0
