@@ -11,6 +11,7 @@ from typing import Mapping
 
 _BIN_RATIO = 1.01
 _SHORTEST = 1e-4
+_PLACES = {"read": -1, "age": 1}  # not every source has these
 
 
 class Stopwatch:
@@ -41,6 +42,14 @@ class Tally:
     def percentiles(self, percent: float) -> dict[str, float]:
         """Returns the time within which each stage ended so often."""
         return {stage: _percentile(bins, percent) for stage, bins in self._bins.items()}
+
+    def table(self) -> list[str]:
+        """Returns lines with each stage's median and 99th percentile."""
+        usual, slow = map(self.percentiles, (50, 99))
+        return [f"  {'ms':11} {'median':>9} {'p99':>9}"] + [
+            f"  {stage:11} {usual[stage]:9.3f} {slow[stage]:9.3f}"
+            for stage in sorted(usual, key=lambda stage: _PLACES.get(stage, 0))
+        ]
 
 
 def _percentile(bins: Counter[int], percent: float) -> float:

@@ -22,6 +22,7 @@ LAYERS = [
     "tracking",
     "pipeline",
     "replay",
+    "bench",
     "evaluation",
     "convert",
     "inspection",

@@ -10,6 +10,7 @@ import click
 
 from edgepost import __version__
 from edgepost.addresses import without_secrets
+from edgepost.cli.bench import bench
 from edgepost.cli.convert import convert
 from edgepost.cli.doctor import doctor
 from edgepost.cli.eval import evaluate
@@ -52,7 +53,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, record, inspect, convert, evaluate, doctor],
+    commands=[run, record, inspect, convert, evaluate, bench, doctor],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="edgepost")

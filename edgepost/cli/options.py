@@ -14,6 +14,10 @@ PATH = click.Path(path_type=Path)
 FILE = click.Path(path_type=Path, dir_okay=False)
 FOLDER = click.Path(path_type=Path, file_okay=False)
 
+_NEEDING_A_MODEL = (
+    *("imgsz", "runtime", "workers", "batch", "zero_copy", "precision", "dla"),
+    "software_decoder",
+)
 _KEYWORD = re.compile(
     r"(?<![^ (])(?<!src )"  # a GStreamer element's properties look alike
     r"(anchors|box_coding|end2end|family|keypoint_shape|logits|scores|task"
@@ -42,6 +46,18 @@ def in_command_line_terms(message: str) -> str:
     for pattern, words in _PHRASES.items():
         message = re.sub(pattern, words, message)
     return _KEYWORD.sub(option, message)
+
+
+def taken_for_the_model(options: dict[str, Any], model: Path | None) -> dict[str, Any]:
+    """Moves out the options that say how to run a model, which need one."""
+    taken = {name: options.pop(name) for name in _NEEDING_A_MODEL if name in options}
+    for name, value in taken.items():
+        if value is not None and value is not False and not model:
+            option = name.replace("_", "-")
+            raise click.UsageError(
+                f"--{option} needs --model: a recording holds outputs already."
+            )
+    return taken
 
 
 def _image_size(text: str) -> int | tuple[int, int]:

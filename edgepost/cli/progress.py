@@ -12,7 +12,6 @@ from edgepost.sources.base import Source
 from edgepost.timing import Tally
 
 _LOG_SECONDS = 10
-_PLACES = {"read": -1, "age": 1}  # not every source has these
 
 
 class Progress:
@@ -88,11 +87,8 @@ class Progress:
         lines = [
             f"{self._frames} frames in {seconds:.2f} s, "
             f"{self._frames / seconds:.1f} a second",
-            f"  {'ms':11} {'median':>8} {'p99':>8}",
+            *self._tally.table(),
         ]
-        usual, slow = map(self._tally.percentiles, (50, 99))
-        for stage in sorted(usual, key=lambda stage: _PLACES.get(stage, 0)):
-            lines.append(f"  {stage:11} {usual[stage]:8.2f} {slow[stage]:8.2f}")
         for stream in self._streams:
             lines.append(
                 f"  {click.format_filename(stream.name)}: {stream.dropped} dropped, "

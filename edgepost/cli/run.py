@@ -13,19 +13,9 @@ from edgepost.cli.options import (
     model_options,
     result_options,
     runtime_options,
+    taken_for_the_model,
 )
 from edgepost.cli.outputs import Outputs, output_options
-
-_NEEDING_A_MODEL = (
-    "imgsz",
-    "runtime",
-    "workers",
-    "batch",
-    "zero_copy",
-    "precision",
-    "dla",
-    "software_decoder",
-)
 
 
 @click.command()
@@ -63,13 +53,7 @@ def run(
     from edgepost.cli.job import Job
 
     outputs = Outputs.taken_from(options)
-    running = {name: options.pop(name) for name in _NEEDING_A_MODEL}
-    for name, value in running.items():
-        if value is not None and value is not False and not model:
-            option = name.replace("_", "-")
-            raise click.UsageError(
-                f"--{option} needs --model: a recording holds outputs already."
-            )
+    running = taken_for_the_model(options, model)
     if "" in sources:
         raise click.UsageError("A SOURCE is empty. Is a shell variable not set?")
     job = Job(outputs, options, track, max_frames)

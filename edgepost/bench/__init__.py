@@ -1,0 +1,1 @@
+"""Times edgepost on this machine."""

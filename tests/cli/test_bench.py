@@ -1,0 +1,88 @@
+import json
+from itertools import count
+
+import numpy as np
+import pytest
+
+from edgepost.bench import turns
+from tests.recorded import named
+
+
+def report(edgepost, line):
+    return json.loads(edgepost(f"bench --json --seconds 0.01 {line}").out)
+
+
+@pytest.fixture
+def ticking(monkeypatch):
+    """Each look at the clock takes a second."""
+    monkeypatch.setattr(turns, "perf_counter", count().__next__)
+
+
+@pytest.mark.parametrize("board", ["cpu", "jetson"])
+def test_the_sample_needs_no_model(edgepost, request, monkeypatch, board):
+    if board == "jetson":
+        request.getfixturevalue("cuda")
+    monkeypatch.setattr(turns, "_MOST_FRAMES", 2)
+    data = report(edgepost, f"--board {board}")
+    assert data["backend"] == {"cpu": "numpy", "jetson": "cuda"}[board]
+    assert (data["input_hw"], data["files"]) == ([640, 640], 1)
+    assert data["median_detections"] == 4
+    ((stage, times),) = data["milliseconds"].items()
+    assert stage == "postprocess"
+    assert 0 < times["median"] <= times["p99"]
+
+
+def test_the_options_of_a_run_apply(edgepost):
+    assert report(edgepost, "--classes cat")["median_detections"] == 1
+
+
+def test_a_model_is_timed_by_stage_and_as_a_stream(edgepost):
+    data = report(edgepost, "pictures --model toy.onnx")
+    assert [*data["milliseconds"]] == [
+        "preprocess",
+        "inference",
+        "postprocess",
+        "total",
+    ]
+    assert (data["model"], data["files"]) == ("toy.onnx", 2)
+    assert data["stream_fps"] > 0
+    text = edgepost("bench --model toy.onnx --seconds 0.01").out
+    for words in ("median", "p99", "inference", "frames a second", "ONNX Runtime"):
+        assert words in text
+
+
+def test_recordings_may_differ_in_size(edgepost):
+    edgepost("record pictures --model toy.onnx --out takes")
+    assert report(edgepost, "takes")["files"] == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        (f"{named('yolov8n')} {named('yolo26n')}", 1, "different models"),
+        ("pictures", 1, "not a recording"),
+        ("--batch 2", 2, "needs --model"),
+        ("--seconds nan", 2, "--seconds"),
+    ],
+    ids=["two models", "no model", "batch", "seconds"],
+)
+def test_mistakes_are_named(edgepost, line, status, words):
+    assert words in edgepost(f"bench {line}", status).err
+
+
+def test_contenders_take_turns_after_a_warm_up(ticking):
+    calls = []
+    both = [(calls.append, [["a"], ["b"]]), (calls.append, [["c"]])]
+    assert [*turns.rounds(both, 0, fewest=2)] == [[[1e3, 1e3], [1e3]]] * 2
+    assert "".join(calls) == "abc" * 3
+
+
+def test_a_rate_counts_up_to_the_last_result(ticking):
+    assert turns.frame_rate(iter, "ab", seconds=4) == 4 / 5
+
+
+def test_frames_are_copied_until_no_cache_holds_them():
+    frames = [[np.full(10 << 20, number, np.int8)] for number in range(2)]
+    copies = [array for (array,) in turns.more_than_a_cache(frames)]
+    assert [array[0] for array in copies] == [0, 1] * 4
+    assert len({array.ctypes.data for array in copies}) == 8
