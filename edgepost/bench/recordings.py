@@ -79,7 +79,7 @@ def _uploaded(
     from edgepost.runtimes.tensorrt.tensors import DeviceArray
 
     memory = Resources(find_gpu(device))
-    stack.callback(memory.release)
+    stack.callback(lambda: memory.release())  # it lasts only while it is referred to
 
     def upload(array: Array) -> DeviceArray:
         address = memory.reserve(str(id(array)), array.nbytes)
