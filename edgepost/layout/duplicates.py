@@ -19,17 +19,17 @@ def has_duplicates(layout: Layout, sample: Sample) -> bool | None:
     """
     activation = layout.levels[0].classes.activation
     echoed: list[bool] = []
-    for values in sample.score_maps(layout):
-        best = activate(values.max(axis=0), activation)
+    for spec, raw in sample.score_maps(layout):
+        best = activate(spec.dequantize(raw.max(axis=0)), activation)
         rows, columns = np.nonzero(best > _CONFIDENT)
-        classes = values[:, rows, columns].argmax(axis=0)
+        classes = raw[:, rows, columns].argmax(axis=0)
         height, width = best.shape
         neighbours = np.zeros(len(rows), np.float32)
         for down, right in [(0, -1), (0, 1), (-1, 0), (1, 0)]:
             row, column = rows + down, columns + right
             inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
-            score = activate(values[classes, row % height, column % width], activation)
-            neighbours = np.maximum(neighbours, score * inside)
+            real = spec.dequantize(raw[classes, row % height, column % width])
+            neighbours = np.maximum(neighbours, activate(real, activation) * inside)
         echoed += (neighbours > best[rows, columns] / 2).tolist()
     share = np.mean(echoed) if echoed else None
     if share is not None and share > 0.6 and len(echoed) > 3:

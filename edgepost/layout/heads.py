@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import product
 from math import isqrt
 from typing import Dict, Iterator, Sequence, Tuple
@@ -184,12 +185,15 @@ def _as_rows(specs: _Specs, base: Heads) -> Iterator[Heads]:
 
 def _with_rows(specs: _Specs, rows: int, preferred: tuple[str, ...]) -> _Specs:
     """Returns those tensors that can be flat with this many rows."""
-    return {
-        index: flat
-        for index, spec in specs.items()
-        for axes in reversed((*preferred, *FLAT_AXES))
-        if (flat := spec.with_axes(axes)) and flat.extent("p") == rows
-    }
+    forms = ((i, _flat_forms(spec, preferred).get(rows)) for i, spec in specs.items())
+    return {index: flat for index, flat in forms if flat}
+
+
+@lru_cache(maxsize=256)
+def _flat_forms(spec: TensorSpec, preferred: tuple[str, ...]) -> _Specs:
+    """Returns the tensor's first flat order for each number of rows."""
+    forms = map(spec.with_axes, reversed((*preferred, *FLAT_AXES)))
+    return {flat.extent("p") or 0: flat for flat in forms if flat}
 
 
 def _settled(heads: Heads, specs: _Specs) -> Heads:

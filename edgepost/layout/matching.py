@@ -48,6 +48,10 @@ def host_array(output: Any) -> Array:
     return np.ascontiguousarray(output)
 
 
+def signature_of(arrays: Sequence[Array]) -> Signature:
+    return tuple((array.shape, array.dtype) for array in arrays)
+
+
 def match(
     layout: Layout, signature: Signature, input_size: Size | None
 ) -> tuple[int, Geometry]:

@@ -141,7 +141,7 @@ def _doubts_about_raw_boxes(trial: Trial) -> Iterator[str]:
     curve, typical = trial.coding.curve, trial.data["box"].typical
     if _look_like_scores(trial, "box").any():
         yield "some box values look like scores"
-    if _rises_down_the_image(trial.data["box"].blocks[0][1]):
+    if _rises_down_the_image(trial.data["box"].blocks[0].real(1)):
         yield "the raw box values look like coordinates"
     if curve == "mean":
         left, top, right, bottom = typical.mean(axis=1).reshape(4, -1)
@@ -183,12 +183,14 @@ def _centres_by_anchor(trial: Trial) -> list[Array]:
     if not trial.data:
         return []
     blocks = iter(trial.data["box"].blocks)
-    levels = [[next(blocks)[:2] for _ in lv.anchors] for lv in trial.layout.levels]
+    levels = [
+        [next(blocks).real(slice(2)) for _ in lv.anchors] for lv in trial.layout.levels
+    ]
     return [np.array(x) for x in levels if x[0].shape[1] >= _FEWEST_CELLS_TO_COMPARE]
 
 
 def _boxes_in_use(trial: Trial) -> Array:
-    boxes = trial.data["box"].blocks[0] if trial.data else np.empty((4, 0))
+    boxes = trial.data["box"].blocks[0].real() if trial.data else np.empty((4, 0))
     in_use: Array = boxes[:, boxes.any(axis=0)]
     return in_use
 
@@ -210,7 +212,7 @@ def _rises_down_the_image(values: Array) -> bool:
 
 
 def _whole(trial: Trial, role: str) -> bool:
-    column = trial.data[role].blocks[0][-1]
+    column = trial.data[role].blocks[0].real(-1)
     slack = trial.step(role) if trial.specs(role)[0].quantized else 0
     return bool(np.abs(column - column.round()).max() <= slack and column.min() >= -1)
 

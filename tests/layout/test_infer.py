@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -172,3 +173,22 @@ def test_yolox_is_not_taken_for_one_anchor_per_level():
     )
     with pytest.raises(EdgepostError, match="No known layout"):
         infer_layout(recording.specs, sample=recording.outputs, anchors=[[30, 30]] * 3)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("junk", [np.nan, np.inf, -np.inf])
+def test_what_is_not_finite_is_no_evidence(dtype, junk):
+    export = random_export(dtype=dtype)
+    export.outputs[0][0, :, 0, 0] = junk
+    layout = infer_layout(export.specs, sample=export.outputs)
+    assert activations(layout) == ["none"] * 3
+    assert not np.isfinite(export.outputs[0][0, :, 0, 0]).any()
+
+
+def test_a_sample_is_read_in_place():
+    export = random_export(size=(1280, 1280), classes=80, lit=0.001)
+    tracemalloc.start()
+    infer_layout(export.specs, sample=export.outputs)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < sum(output.nbytes for output in export.outputs)
