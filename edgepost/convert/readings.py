@@ -10,14 +10,12 @@ import numpy as np
 
 from edgepost.convert.running import Outputs
 from edgepost.layout.codings import BOX_CODINGS, KEYPOINT_OFFSETS
-from edgepost.layout.geometry import grid_of
-from edgepost.layout.heads import STRIDES
-from edgepost.layout.model import Field, Layout, Level
+from edgepost.layout.heads import stride_of
+from edgepost.layout.model import TASK_OF_ROLE, Field, Layout, Level
 from edgepost.layout.names import default_names
 from edgepost.types import Array
 
 _ANGLES = (("fraction", "sigmoid"), ("radians", "none"))
-_EXTRA_ROLES = ("angle", "coefficients", "keypoints")
 
 
 def readings(stock: Layout, decoded: Outputs, raw: Outputs) -> Iterator[Layout]:
@@ -27,8 +25,9 @@ def readings(stock: Layout, decoded: Outputs, raw: Outputs) -> Iterator[Layout]:
     """
     maps: dict[int, list[int]] = {}
     for index, spec in enumerate(raw.specs[: -1 if stock.prototypes else None]):
-        fits = (s for s in STRIDES if grid_of(raw.input_size, s) == spec.shape[2:])
-        maps.setdefault(next(fits, 0), []).append(index)
+        grid = spec.with_axes("nchw")
+        stride = stride_of(grid, raw.input_size) if grid else 0
+        maps.setdefault(stride, []).append(index)
     if not maps or 0 in maps or len({*map(len, maps.values())}) > 1:
         return
     if stock.levels[0].objectness:
@@ -85,7 +84,7 @@ def _anchor_free(
     stock: Layout, raw: Outputs, maps: dict[int, list[int]]
 ) -> Iterator[Layout]:
     first = stock.levels[0]
-    extras = {r: f.count for r, f in first.fields.items() if r in _EXTRA_ROLES}
+    extras = {r: f.count for r, f in first.fields.items() if r in TASK_OF_ROLE}
     roles = ["box", "classes", *extras]
     widths = {tuple(raw.specs[i].shape[1] for i in level) for level in maps.values()}
     width = widths.pop()

@@ -7,7 +7,8 @@ import unicodedata
 from typing import NamedTuple, Sequence
 
 from edgepost.errors import InputError
-from edgepost.evaluation.dataset import Dataset, numbered_names, some
+from edgepost.evaluation.dataset import Dataset, some
+from edgepost.layout.names import numbered_names
 
 # Darknet's label file for COCO has Pascal VOC's words.
 _SYNONYMS = {

@@ -10,16 +10,10 @@ import numpy as np
 
 from edgepost.documents import parse_json
 from edgepost.errors import InputError
-from edgepost.evaluation.dataset import (
-    Dataset,
-    Picture,
-    Truth,
-    numbered_names,
-    portable_path,
-)
+from edgepost.evaluation.dataset import Dataset, Picture, Truth, portable_path
 from edgepost.evaluation.limits import MAX_JSON_BYTES, check_pictures
 from edgepost.files import read_text
-from edgepost.layout.names import listed_names
+from edgepost.layout.names import listed_names, numbered_names
 from edgepost.letterbox import MAX_PICTURE_SIDE
 from edgepost.types import Array, Size
 
@@ -175,8 +169,5 @@ def _numbers(stated: Any) -> Array | None:
         values = np.array(stated, float)
     except (TypeError, ValueError):
         return None
-    return (
-        values
-        if values.ndim == 1 and values.size and np.isfinite(values).all()
-        else None
-    )
+    is_list = values.ndim == 1 and values.size
+    return values if is_list and np.isfinite(values).all() else None

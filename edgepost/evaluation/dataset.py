@@ -66,11 +66,6 @@ class Dataset:
         return [truth for truth in truths if not truth.crowd]
 
 
-def numbered_names(count: int) -> tuple[str, ...]:
-    """Returns the names that a layout, too, has for classes without any."""
-    return tuple(f"class{index}" for index in range(count))
-
-
 def portable_path(text: str) -> Path:
     """Reads a path that may have been written on Windows."""
     return Path(text.strip().replace("\\", "/").replace("\0", "\ufffd"))

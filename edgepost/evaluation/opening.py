@@ -39,9 +39,8 @@ def _with_pictures(dataset: Dataset, images: Path | None) -> Dataset:
     stated = [picture.path for picture in dataset.pictures]
     spellings = [stated]
     names = [Path(path.name) for path in stated]
-    if len(set(names)) == len(
-        set(stated)
-    ):  # labelling tools leave their own folders in
+    # Labelling tools leave their own folders in.
+    if len(set(names)) == len(set(stated)):
         spellings.append(names)
 
     def found(choice: tuple[Path, list[Path]]) -> int:

@@ -10,16 +10,10 @@ from typing import Any, Iterator, Sequence
 from edgepost import checks
 from edgepost.documents import read_document
 from edgepost.errors import InputError, OptionError
-from edgepost.evaluation.dataset import (
-    Dataset,
-    Picture,
-    Truth,
-    numbered_names,
-    portable_path,
-)
+from edgepost.evaluation.dataset import Dataset, Picture, Truth, portable_path
 from edgepost.evaluation.limits import MAX_CATEGORIES, check_pictures
 from edgepost.files import accessing, read_text
-from edgepost.layout.names import listed_names
+from edgepost.layout.names import listed_names, numbered_names
 from edgepost.mark import is_marked
 from edgepost.sources.labels import label_file, read_objects, under_labels
 from edgepost.sources.listing import PICTURE_SUFFIXES

@@ -131,10 +131,10 @@ def _miscounts(proposal: Proposal, names: tuple[str, ...] | None) -> bool:
 
 def _judge(proposal: Proposal, sample: Sample | None, evidence: Evidence) -> Verdict:
     outcome: Layout | UndecidedError
-    layout = proposal.layout()
-    data = sample.fields(layout) if sample else {}
+    trial = Trial.of(proposal.layout(), sample)
     try:
-        outcome = layout = with_activations(Trial(layout, data), evidence.logits)
+        outcome = with_activations(trial, evidence.logits)
+        trial = Trial(outcome, trial.data)
     except UndecidedError as error:
         outcome = UndecidedError(*error.args)  # without the traceback
     except LayoutError as error:
@@ -142,7 +142,6 @@ def _judge(proposal: Proposal, sample: Sample | None, evidence: Evidence) -> Ver
         if code != UNKNOWN and evidence.stated.logits is not None:
             raise FindingError(code, message, fix) from None
         raise FindingError(code, _misfit(proposal, message), fix) from None
-    trial = Trial(layout, data)
     for contradiction in contradictions(trial):
         raise FindingError(UNKNOWN, _misfit(proposal, contradiction), _CHECK_SPECS)
     return Verdict(proposal, outcome, tuple(doubts(trial)))

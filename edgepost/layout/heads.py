@@ -106,7 +106,7 @@ def _without_prototypes(
         for spec in filter(None, map(specs[index].with_axes, MAP_AXES)):
             rows, columns = spec.extent("h") or 0, spec.extent("w") or 0
             usual = rows * _USUAL_PROTOTYPE_STRIDE, columns * _USUAL_PROTOTYPE_STRIDE
-            stride = _stride(spec, size or usual)
+            stride = stride_of(spec, size or usual)
             rest = {i: other for i, other in enumerate(specs) if i != index}
             alike = (other.with_axes(spec.axes or "") for other in rest.values())
             lone = not any(has_grid(o, (rows, columns)) for o in alike if o)
@@ -129,7 +129,7 @@ def _as_grids(specs: _Specs, base: Heads) -> Iterator[Heads]:
             continue
         levels: dict[int, _Specs] = {}
         for index, spec in ordered.items():
-            if spec and (stride := _stride(spec, size)):
+            if spec and (stride := stride_of(spec, size)):
                 levels.setdefault(stride, {})[index] = spec
         placed = {i: spec for level in levels.values() for i, spec in level.items()}
         flat = {i: spec for i, spec in specs.items() if i not in placed}
@@ -218,7 +218,7 @@ def _usual_input_size(specs: Sequence[TensorSpec]) -> Size | None:
     grids = {(spec.extent("h") or 0, spec.extent("w") or 0) for spec in specs}
     for rows, columns in grids:
         size = rows * USUAL_STRIDES[0], columns * USUAL_STRIDES[0]
-        strides = {_stride(spec, size) for spec in specs if rows and spec.extent("h")}
+        strides = {stride_of(spec, size) for spec in specs if rows and spec.extent("h")}
         if strides - {0} == {*USUAL_STRIDES}:
             return size
     return None
@@ -231,6 +231,6 @@ def _some_size(heads: Heads) -> Size:
     return rows * USUAL_STRIDES[-1], coarsest // rows * USUAL_STRIDES[-1]
 
 
-def _stride(spec: TensorSpec, input_size: Size) -> int:
+def stride_of(spec: TensorSpec, input_size: Size) -> int:
     """Returns the smallest stride that gives the tensor's grid, or 0."""
     return next((s for s in STRIDES if has_grid(spec, grid_of(input_size, s))), 0)

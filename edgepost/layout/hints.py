@@ -87,7 +87,7 @@ class Hints:
             layout = known if isinstance(known, Layout) else load_layout(known)
             layout = fitted_to(layout, specs, input_size or layout.input_size)
             data = Sample(sample) if sample else None
-            _check_activations(Trial(layout, data.fields(layout) if data else {}))
+            _check_activations(Trial.of(layout, data))
             check_scores(layout, data)
         return layout if names is None else renamed(layout, names, self.names)
 

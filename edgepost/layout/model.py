@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Callable, Tuple
+from typing import Callable, Iterable, Tuple
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from edgepost.layout.validation import problems
 from edgepost.types import Size
 
 ACTIVATIONS = ("none", "sigmoid")
-TASKS = ("detect", "segment", "pose", "obb")
+TASK_OF_ROLE = {"coefficients": "segment", "keypoints": "pose", "angle": "obb"}
+TASKS = ("detect", *TASK_OF_ROLE.values())
 
 Anchors = Tuple[Tuple[float, float], ...]
 
@@ -187,9 +188,11 @@ class Layout:
     @property
     def task(self) -> str:
         """One of "detect", "segment", "pose" and "obb"."""
-        level = self.levels[0]
-        extras = level.coefficients, level.keypoints, level.angle
-        return next((task for task, has in zip(TASKS[1:], extras) if has), TASKS[0])
+        return task_of(self.levels[0].fields)
+
+    @property
+    def has_keypoint_confidences(self) -> bool:
+        return self.keypoint_shape is not None and self.keypoint_shape[1] == 3
 
     @property
     def needs_input_size(self) -> bool:
@@ -212,6 +215,10 @@ class Layout:
             replace(level, **{k: change(k, v) for k, v in level.fields.items()})  # type: ignore[arg-type]
             for level in self.levels
         )
+
+
+def task_of(roles: Iterable[str]) -> str:
+    return next((TASK_OF_ROLE[r] for r in roles if r in TASK_OF_ROLE), "detect")
 
 
 def anchor_pairs(anchors: object) -> Anchors:

@@ -27,7 +27,11 @@ def default_names(count: int | None) -> tuple[str, ...]:
     """Returns COCO's names for 80 classes, and numbered ones otherwise."""
     if count == 80:
         return load_names(PACKAGE / "layout" / "coco.txt")
-    return tuple(f"class{index}" for index in range(count or _UNCOUNTED_CLASSES))
+    return numbered_names(count or _UNCOUNTED_CLASSES)
+
+
+def numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"class{index}" for index in range(count))
 
 
 def read_names(names: Names) -> tuple[str, ...]:

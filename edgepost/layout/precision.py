@@ -44,7 +44,7 @@ def check_scores(layout: Layout, sample: Sample | None) -> None:
 def lost_confidences(layout: Layout) -> Iterator[Finding]:
     """Finds keypoints that have their places but no usable confidences."""
     spec = too_coarse(layout, layout.levels[0].keypoints)
-    if spec and (layout.keypoint_shape or (0, 0))[1] == 3:
+    if spec and layout.has_keypoint_confidences:
         yield Finding(
             "score-collapse",
             "warning",

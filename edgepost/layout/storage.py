@@ -40,14 +40,18 @@ def load_layout(path: PathLike) -> Layout:
 
 
 def layout_beside(model: Path) -> Path:
-    """Returns where a model's layout file is looked for: its own, or X.layout.yaml."""
+    """Returns where a model's layout file is looked for: its own, or the shared."""
     own = own_layout_file(model)
-    return own if own.is_file() else model.with_suffix(".layout.yaml")
+    return own if own.is_file() else shared_layout_file(model)
 
 
 def own_layout_file(model: Path) -> Path:
     """Returns X.rknn.layout.yaml, which X.rknn does not share with X.onnx."""
     return model.with_name(f"{model.name}.layout.yaml")
+
+
+def shared_layout_file(model: Path) -> Path:
+    return model.with_suffix(".layout.yaml")
 
 
 def layout_to_data(layout: Layout) -> Any:

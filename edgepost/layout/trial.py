@@ -9,7 +9,7 @@ import numpy as np
 from edgepost.layout.codings import BOX_CODINGS, BoxCoding
 from edgepost.layout.model import Layout
 from edgepost.layout.plan import activate
-from edgepost.layout.sample import Values
+from edgepost.layout.sample import Sample, Values
 from edgepost.layout.tensors import TensorSpec
 from edgepost.types import Array
 
@@ -24,6 +24,10 @@ class Trial:
 
     layout: Layout
     data: dict[str, Values]
+
+    @classmethod
+    def of(cls, layout: Layout, sample: Sample | None) -> Trial:
+        return cls(layout, sample.fields(layout) if sample else {})
 
     @property
     def coding(self) -> BoxCoding:
@@ -52,25 +56,19 @@ class Trial:
     def seen(
         self, role: str, channels: slice = slice(None)
     ) -> tuple[float, float] | None:
-        """Returns the sample's lowest and highest value, unless they are one."""
+        """Returns the sample's lowest and highest value, unless all are about 0."""
         if role not in self.data:
             return None
-        low, high = (
-            self.data[role].low[channels].min(),
-            self.data[role].high[channels].max(),
-        )
-        return (
-            (float(low), float(high))
-            if low < high or abs(low) > self.step(role)
-            else None
-        )
+        low = float(self.data[role].low[channels].min())
+        high = float(self.data[role].high[channels].max())
+        return (low, high) if low < high or abs(low) > self.step(role) else None
 
     def extremes(self, role: str) -> tuple[float, float] | None:
         return self.seen(role) or self.capacity(role)
 
     def seen_confidences(self) -> tuple[float, float] | None:
         """The same for the keypoints' third values, if they have any."""
-        has_any = (self.layout.keypoint_shape or (0, 0))[1] == 3
+        has_any = self.layout.has_keypoint_confidences
         return self.seen("keypoints", slice(2, None, 3)) if has_any else None
 
     def is_narrow(self, role: str) -> bool:

@@ -27,7 +27,7 @@ def recognise(heads: Heads, evidence: Evidence) -> Iterator[Proposal]:
             rotated = "angle" in proposal.roles
             if coding == "xywh" or not rotated:
                 odd_coding = end2end and coding == "xywh" and not rotated
-                odd_task = not end2end and proposal.options["task"] != "detect"
+                odd_task = not end2end and proposal.task != "detect"
                 odd = odd_coding or odd_task or _names_deny(proposal)
                 yield proposal.odder(2 * odd)
 

@@ -9,7 +9,7 @@ from typing import Any, Iterator
 
 from edgepost.layout.evidence import Evidence
 from edgepost.layout.heads import Heads, Part
-from edgepost.layout.model import Field, Layout, Level
+from edgepost.layout.model import Field, Layout, Level, task_of
 from edgepost.layout.names import default_names
 from edgepost.types import Size
 
@@ -18,7 +18,6 @@ REST = 0  # as a count: the channels that the other roles leave
 _COCO_KEYPOINTS = (17, 3)
 _MOST_KEYPOINTS = 256
 _MOST_POSE_CLASSES = 90
-_TASKS = {"coefficients": "segment", "keypoints": "pose", "angle": "obb"}
 
 
 @dataclass(frozen=True)
@@ -51,13 +50,17 @@ class Proposal:
         return None if "class_id" in self.roles else self.roles["classes"]
 
     @property
+    def task(self) -> str:
+        return task_of(self.roles)
+
+    @property
     def options(self) -> dict[str, Any]:
         """The arguments of `infer_layout` that would pick this reading."""
         scores = {"objectness", "class_id"} & self.roles.keys()
         return {
             "box_coding": self.box_coding,
             "scores": scores.pop() if scores else "classes",
-            "task": next((_TASKS[r] for r in self.roles if r in _TASKS), "detect"),
+            "task": self.task,
             "keypoint_shape": self.keypoint_shape,
         }
 

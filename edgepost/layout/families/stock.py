@@ -26,8 +26,7 @@ def recognise(heads: Heads, evidence: Evidence) -> Iterator[Proposal]:
         families = ANCHORED if per_cell != 1 else ("yolox", "yolov6", *ANCHORED)
         base = Proposal(heads, families, "xywh", roles, oddness + 2 * (not anchored))
         for proposal in fitted(base, evidence):
-            task = proposal.options["task"]
-            yield proposal.odder(2 * (task in ("pose", "obb")))
+            yield proposal.odder(2 * (proposal.task in ("pose", "obb")))
     if anchored and heads.input_size:
         return
 

@@ -15,5 +15,5 @@ def recognise(heads: Heads, evidence: Evidence) -> Iterator[Proposal]:
         return
     roles = {"box": 4, "objectness": 1, "classes": REST}
     for proposal in fitted(Proposal(heads, ("yolox",), "exponential", roles), evidence):
-        if proposal.options["task"] == "detect" and len(heads.parts) != 2:
+        if proposal.task == "detect" and len(heads.parts) != 2:
             yield proposal
