@@ -22,7 +22,7 @@ from edgepost.cli.stdout import emit, reserved_stdout
 from edgepost.errors import InputError
 
 if TYPE_CHECKING:
-    from edgepost.evaluation.scoring import Candidate
+    from edgepost.evaluation.subjects import Entrant
 
 _SHARED_OPTIONS = ("board", "device", "imgsz", "names")
 
@@ -96,17 +96,17 @@ def evaluate(
         raise click.UsageError("--against-options needs --against.")
     own = {str(each.name): options.pop(str(each.name)) for each in _one_model.params}
     wanted = Options(**options)
-    candidates = _candidates(
+    entrants = _entrants(
         model, own, against, against_options, {**options, "check": check}
     )
-    folders = [each.recordings for each in candidates if each.recordings]
+    folders = [each.recordings for each in entrants if each.recordings]
     if recorded_only and not folders:
         raise click.UsageError("--recorded-only needs a folder of recordings to score.")
 
-    dataset = open_dataset(data, split, images, len(folders) < len(candidates))
+    dataset = open_dataset(data, split, images, len(folders) < len(entrants))
     dataset, notes = pictures_to_score(dataset, folders, recorded_only)
     with reserved_stdout() as out:
-        scores = score(candidates, dataset, wanted)
+        scores = score(entrants, dataset, wanted)
         report = as_data(scores, dataset, wanted, notes)
         lines = [json.dumps(report)] if as_json else as_lines(report)
         emit("".join(f"{line}\n" for line in lines), out)
@@ -117,15 +117,15 @@ def evaluate(
         )
 
 
-def _candidates(
+def _entrants(
     model: Path,
     own: dict[str, Any],
     against: Path | None,
     against_options: str,
     common: dict[str, Any],
-) -> list[Candidate]:
+) -> list[Entrant]:
     from edgepost.evaluation.recorded import Recordings, holds_recordings
-    from edgepost.evaluation.scoring import Candidate
+    from edgepost.evaluation.subjects import Entrant
 
     models, stated = [(model, own)], _parsed(against_options)
     if against:
@@ -135,10 +135,10 @@ def _candidates(
     are_recorded = [holds_recordings(path) for path, _ in models]
     unused = {"imgsz", *(str(each.name) for each in _one_runtime.params)} - {"device"}
 
-    candidates = []
+    entrants = []
     for (path, options), is_recorded in zip(models, are_recorded):
         if not is_recorded:
-            candidates.append(Candidate(path, None, {**options, **common}, shares_size))
+            entrants.append(Entrant(path, None, {**options, **common}, shares_size))
             continue
         for name in sorted(unused):
             value = options.pop(name, None)
@@ -148,8 +148,8 @@ def _candidates(
                     f"--{name.replace('_', '-')} is for running a model, but {path} "
                     "holds outputs already. For --against, use --against-options."
                 )
-        candidates.append(Candidate(path, Recordings(path), {**options, **common}))
-    return candidates
+        entrants.append(Entrant(path, Recordings(path), {**options, **common}))
+    return entrants
 
 
 def _parsed(text: str) -> dict[str, Any]:

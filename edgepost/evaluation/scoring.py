@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Sequence
 
 from tqdm import tqdm
 
@@ -17,21 +17,12 @@ from edgepost.evaluation.limits import check_detections
 from edgepost.evaluation.measures import choose_measures
 from edgepost.evaluation.precision import Precision
 from edgepost.evaluation.recorded import Recordings
-from edgepost.evaluation.subjects import Subject, replaying, running
+from edgepost.evaluation.subjects import Entrant, Subject
 from edgepost.evaluation.tally import Tally
 from edgepost.layout.options import Options
 from edgepost.sinks.base import Result
 
 _SHOWN_ERRORS = 20
-
-
-class Candidate(NamedTuple):
-    """A model or its recordings, with the keyword arguments of a Detector."""
-
-    path: Path
-    recordings: Recordings | None
-    options: dict[str, Any]
-    shares_size: bool = False
 
 
 @dataclass
@@ -65,15 +56,12 @@ def pictures_to_score(
 
 
 def score(
-    candidates: Sequence[Candidate], dataset: Dataset, options: Options
+    entrants: Sequence[Entrant], dataset: Dataset, options: Options
 ) -> list[Scores]:
     """Opens and matches every model first, so that a mistake shows before the wait."""
     check_detections(dataset.file, len(dataset.pictures), options.max_det)
     with ExitStack() as cleanup:
-        runs = [
-            _Run(_opened(candidate, dataset, cleanup), dataset, options)
-            for candidate in candidates
-        ]
+        runs = [_Run(e.open(dataset, cleanup), dataset, options) for e in entrants]
         if differing := runs[0].categories ^ runs[-1].categories:
             raise InputError(
                 f"Only one of the two models has "
@@ -83,13 +71,6 @@ def score(
         for run in runs:
             run.detect()
     return [run.scores() for run in runs]
-
-
-def _opened(candidate: Candidate, dataset: Dataset, cleanup: ExitStack) -> Subject:
-    path, recordings, options, shares_size = candidate
-    if recordings:
-        return replaying(recordings, dataset, options, cleanup)
-    return running(path, dataset, options, shares_size, cleanup)
 
 
 class _Run:

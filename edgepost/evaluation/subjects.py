@@ -31,30 +31,39 @@ class Subject(NamedTuple):
     outcomes: Outcomes
 
 
-def running(
-    model: Path,
-    dataset: Dataset,
-    options: dict[str, Any],
-    shares_size: bool,
-    cleanup: ExitStack,
-) -> Subject:
-    """Loads a model. An `imgsz` that it shares with another may suit only that one."""
-    try:
-        detector = Detector(model, **options)
-    except OptionError as error:
-        if not (shares_size and "input is fixed" in str(error)):
-            raise
-        options = {**options, "imgsz": None}
-        detector = Detector(model, **options)
-        notice = f"{model} has another, fixed input size, and runs at that."
+class Entrant(NamedTuple):
+    """A model or its recordings, with the keyword arguments of a Detector.
+
+    With `shares_size`, its `imgsz` may have been meant for the other model alone.
+    """
+
+    path: Path
+    recordings: Recordings | None
+    options: dict[str, Any]
+    shares_size: bool = False
+
+    def open(self, dataset: Dataset, cleanup: ExitStack) -> Subject:
+        if self.recordings:
+            return _replaying(self.recordings, dataset, self.options, cleanup)
+        detector = cleanup.enter_context(self._detector())
+        entries = (Entry(each.path, n) for n, each in enumerate(dataset.pictures))
+        outcomes = cleanup.enter_context(closing(pipeline.detect(detector, entries)))
+        return Subject(self.path, detector.layout, outcomes)
+
+    def _detector(self) -> Detector:
+        try:
+            return Detector(self.path, **self.options)
+        except OptionError as error:
+            if not (self.shares_size and "input is fixed" in str(error)):
+                raise
+        others = {k: v for k, v in self.options.items() if k != "imgsz"}
+        detector = Detector(self.path, **others)
+        notice = f"{self.path} has another, fixed input size, and runs at that."
         warnings.warn(notice, EdgepostWarning, stacklevel=2)
-    cleanup.enter_context(detector)
-    entries = (Entry(each.path, frame) for frame, each in enumerate(dataset.pictures))
-    outcomes = cleanup.enter_context(closing(pipeline.detect(detector, entries)))
-    return Subject(model, detector.layout, outcomes)
+        return detector
 
 
-def replaying(
+def _replaying(
     recordings: Recordings,
     dataset: Dataset,
     options: dict[str, Any],
