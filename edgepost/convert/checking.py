@@ -27,25 +27,34 @@ _ENOUGH, _NEARLY_ALL = 0.6, 0.8
 _LEAST_CORRELATION = 0.8
 
 
-def same_predictions(
-    stock: Layout, stock_outputs: Outputs, cut: Layout, cut_outputs: Outputs
-) -> Array:
-    """Tells for rows of a stock model whether a cut one predicts them too.
+class StockRows:
+    """Rows of a stock model, which a cut one must predict too.
 
     There is no threshold and no NMS, so the picture needs no objects. The rows are
     spread over the best of all classes, and over the cells of one class.
     """
-    verdicts = []
-    for classes in (None, [0]):
-        # Fewer than the cut model may keep, as near ties fall in another order.
-        rows = _predictions(stock, stock_outputs, classes, _LOWEST_SCORE, 20_000)
-        expected = _rows(rows, spread(range(len(rows)), _ROWS_COMPARED))
-        found = _predictions(cut, cut_outputs, classes, 0, MAX_CANDIDATES)
-        pixels = _PIXELS + _SHARE_OF_SIDE * long_sides(expected)
-        score = _LOWEST_SCORE + _SHARE_OF_SCORE * expected.confidence[:, None]
-        for index, like in enumerate(alike(expected, found, pixels, score)):
-            verdicts.append(_same_extras(_rows(expected, [index]), _rows(found, like)))
-    return np.array(verdicts, bool)
+
+    def __init__(self, layout: Layout, outputs: Outputs) -> None:
+        self._expected = []
+        for classes in (None, [0]):
+            # Fewer than the cut model may keep, as near ties fall in another order.
+            rows = _predictions(layout, outputs, classes, _LOWEST_SCORE, 20_000)
+            chosen = spread(range(len(rows)), _ROWS_COMPARED)
+            self._expected.append((classes, _rows(rows, chosen)))
+
+    def recur_in(self, layout: Layout, outputs: Outputs) -> Array:
+        """Tells for each row whether these outputs hold one like it."""
+        verdicts = []
+        for classes, expected in self._expected:
+            pixels = _PIXELS + _SHARE_OF_SIDE * long_sides(expected)
+            score = _LOWEST_SCORE + _SHARE_OF_SCORE * expected.confidence[:, None]
+            lowest = float(expected.confidence.min(initial=1)) / 2 - _LOWEST_SCORE
+            conf = max(lowest, 0)  # nothing below it can be like a row
+            found = _predictions(layout, outputs, classes, conf, MAX_CANDIDATES)
+            for index, like in enumerate(alike(expected, found, pixels, score)):
+                pair = _rows(expected, [index]), _rows(found, like)
+                verdicts.append(_same_extras(*pair))
+        return np.array(verdicts, bool)
 
 
 def check_detections(

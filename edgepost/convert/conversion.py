@@ -74,23 +74,24 @@ class Conversion:
                 draft = self._cut(draft)
             else:
                 _LOG.info("%s has raw heads already.", self.model)
+                draft = draft.run()
             if draft.layout.anchors_assumed:
                 _LOG.info("Its anchors are assumed. Give its own with --anchors.")
-            expected = draft.run()
-            draft = replace(draft, layout=expected[0].fit(draft.layout))
+            draft = replace(draft, layout=draft.outputs[0].fit(draft.layout))
             if calibration:
                 _LOG.info("Calibrating on %d picture(s).", len(calibration))
             built = self._build(draft)
             layout = built.outputs[0].fit(draft.layout)
             if calibration or self.target != "heads":
                 verdict = check_detections(
-                    built.name, draft.layout, expected, layout, built.outputs
+                    built.name, draft.layout, draft.outputs, layout, built.outputs
                 )
                 _LOG.info(verdict)
             publish(built.path, layout, self.output)
 
     def _cut(self, stock: Draft) -> Draft:
-        layout, compared = cut(stock)
+        draft, compared = cut(stock)
+        layout = draft.layout
         if names := self.options.get("names"):  # only now is the class count certain
             layout = renamed(layout, read_names(names), names)
         _LOG.info(
@@ -98,7 +99,7 @@ class Conversion:
             f"classes) to {len(layout.tensors)} outputs. All {compared} predictions "
             "that were compared agree with the stock model's."
         )
-        return replace(stock, layout=layout)
+        return replace(draft, layout=layout)
 
     def _build(self, draft: Draft) -> Built:
         if self.target == "rknn":

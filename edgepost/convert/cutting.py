@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from onnx import TensorProto, helper
 
-from edgepost.convert.checking import same_predictions
+from edgepost.convert.checking import StockRows
 from edgepost.convert.draft import Draft
 from edgepost.convert.ending import end_at_heads
 from edgepost.convert.graph import end_at
@@ -14,12 +15,11 @@ from edgepost.convert.readings import readings
 from edgepost.convert.running import run_onnx
 from edgepost.convert.tracing import last_layers
 from edgepost.errors import LayoutError
-from edgepost.layout.model import Layout
 from edgepost.layout.tensors import describe
 
 
-def cut(draft: Draft) -> tuple[Layout, int]:
-    """Returns the new layout, and the number of predictions that were compared."""
+def cut(draft: Draft) -> tuple[Draft, int]:
+    """Returns the cut model, and the number of predictions that were compared."""
     path, model, stock = draft.origin, draft.model, draft.layout
     sample = [draft.pictures.sample()]
     (decoded,) = run_onnx(path, sample, stock.feed)
@@ -37,17 +37,19 @@ def cut(draft: Draft) -> tuple[Layout, int]:
     possible = [*readings(stock, decoded, raw)]
     if not possible:
         raise _unknown(path, f"its last layers are {describe(raw.specs)}")
-    best = max(possible, key=lambda it: same_predictions(stock, decoded, it, raw).sum())
-    layout = end_at_heads(model.graph, best)
+    rows = StockRows(stock, decoded)
+    if possible[1:]:
+        possible.sort(key=lambda layout: -rows.recur_in(layout, raw).sum())
+    layout = end_at_heads(model.graph, possible[0])
 
-    (heads,) = run_onnx(draft.save(), sample, stock.feed)
-    same = same_predictions(stock, decoded, layout, heads)
+    draft = replace(draft, layout=layout).run()
+    same = rows.recur_in(layout, draft.outputs[0])
     if not len(same):
         raise _unknown(path, "all its scores are 0, so a cut could not be checked")
     if not same.all():
         found = f"its last layers give only {same.sum()} of {len(same)} of its boxes"
         raise _unknown(path, found)
-    return layout, len(same)
+    return draft, len(same)
 
 
 def _unknown(path: Path, found: str) -> LayoutError:

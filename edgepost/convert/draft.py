@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 import onnx
 
@@ -23,6 +23,7 @@ class Draft:
         layout: What its outputs mean.
         pictures: To calibrate and check it with.
         folder: For files that are not kept.
+        outputs: Those of its last `run`, for the pictures to check with.
     """
 
     origin: Path
@@ -30,6 +31,7 @@ class Draft:
     layout: Layout
     pictures: Pictures
     folder: Path
+    outputs: Sequence[Outputs] = ()
 
     def save(self) -> Path:
         """Writes the model as it is now, over its last state."""
@@ -37,14 +39,16 @@ class Draft:
         onnx.save(self.model, str(path))
         return path
 
-    def run(self) -> list[Outputs]:
-        """Returns its outputs for the pictures to check with."""
-        return [*run_onnx(self.save(), self.pictures.for_checking(), self.layout.feed)]
+    def run(self) -> Draft:
+        """Returns it with the outputs that the model gives now."""
+        pictures = self.pictures.for_checking()
+        outputs = run_onnx(self.save(), pictures, self.layout.feed)
+        return replace(self, outputs=[*outputs])
 
 
 class Built(NamedTuple):
-    """A finished file, what to call it, and its outputs as in `Draft.run`."""
+    """A finished file, what to call it, and its outputs as a Draft has them."""
 
     path: Path
     name: str
-    outputs: list[Outputs]
+    outputs: Sequence[Outputs]

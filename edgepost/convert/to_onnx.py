@@ -22,7 +22,7 @@ def build_onnx(draft: Draft, symmetric: bool) -> Built:
                 "--upgrade onnx onnxruntime ml_dtypes"
             ) from None
         quantize(draft, symmetric)
-    outputs = draft.run()
-    layout = outputs[0].fit(draft.layout)
+        draft = draft.run()
+    layout = draft.outputs[0].fit(draft.layout)
     set_property(draft.model, LAYOUT_KEY, json.dumps(layout_to_data(layout)))
-    return Built(draft.save(), "the int8 model", outputs)
+    return Built(draft.save(), "the int8 model", draft.outputs)
