@@ -19,7 +19,8 @@ from edgepost.cli.options import (
     in_command_line_terms,
     model_options,
 )
-from edgepost.cli.stdout import reserved_stdout
+from edgepost.cli.stdout import emit, reserved_stdout
+from edgepost.errors import InputError
 
 if TYPE_CHECKING:
     from edgepost.inspection.inquiry import Inquiry
@@ -104,7 +105,6 @@ def inspect(
     exit status is 1 if boxes would be wrong or absent.
     """
     from edgepost.board import find_board
-    from edgepost.errors import InputError
     from edgepost.inspection import outputs
     from edgepost.inspection.inquiry import inquire
     from edgepost.inspection.opening import open_subject
@@ -133,7 +133,7 @@ def inspect(
                 chosen = None if cell == _BEST else cell
                 data["cell"] = outputs.cell_lines(inquiry, chosen, conf)
         finally:
-            click.echo(json.dumps(data) if as_json else as_text(data), out)
+            emit(f"{json.dumps(data) if as_json else as_text(data)}\n", out)
         if write_layout:
             outputs.write_layout(inquiry, write_layout)
             click.echo(f"Wrote {click.format_filename(write_layout)}", err=True)

@@ -61,10 +61,8 @@ def histograms(predictions: Predictions) -> Iterator[list[Histogram]]:
             for level, reading in zip(plan.levels, readings)
         ]
         specs = [reading.spec for reading in readings]
-        if (
-            len({(x.dtype, x.quantized and (x.scale, x.zero_point)) for x in specs})
-            == 1
-        ):
+        storages = {(x.dtype, x.quantized and (x.scale, x.zero_point)) for x in specs}
+        if len(storages) == 1:
             raw = np.concatenate([histogram.raw for histogram in each])
             each = [each[0]._replace(where="all levels" * (len(each) > 1), raw=raw)]
         yield each

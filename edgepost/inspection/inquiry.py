@@ -135,7 +135,7 @@ def _test_on_frames(inquiry: Inquiry, layout: Layout, conf: float) -> None:
     subject, values, confident = inquiry.subject, ValueTests(), ConfidentCells()
     inquiry.anchors = anchors = AnchorTest(layout) if layout.levels[0].anchors else None
     scout = Scout(Postprocessor)
-    for take in chain(filter(None, [subject.sample]), subject.takes(layout)):
+    for take in chain(filter(None, [subject.sample]), subject.takes):
         try:
             if isinstance(take, InputError):
                 raise take

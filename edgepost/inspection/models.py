@@ -25,6 +25,12 @@ from edgepost.workers.base import Batch
 from edgepost.workers.pool import Pool
 
 _SLIVER = (1, 64)  # a picture whose input is quick to run, and unlike the probe's
+_NOT_RUN = Finding(
+    "not-run",
+    "warning",
+    "This machine has no Rockchip NPU, so the pictures were not used.",
+    "Run this on the board, or make recordings there with edgepost record.",
+)
 
 
 def open_model(
@@ -48,14 +54,6 @@ def open_model(
     except FindingError as error:
         subject.findings.append(error.finding)
     return subject
-
-
-_NOT_RUN = Finding(
-    "not-run",
-    "warning",
-    "This machine has no Rockchip NPU, so the pictures were not used.",
-    "Run this on the board, or make recordings there with edgepost record.",
-)
 
 
 def _read_rknn(subject: Subject, file: RknnFile, settings: Settings) -> None:
@@ -97,7 +95,7 @@ def _run(
     subject.specs, subject.metadata = subject.sample.specs, runtime.metadata
     subject.input_size = pool.sizing.largest_input()
     subject.examine = partial(_examine, runtime, pool)
-    subject.takes = lambda _: (attempt(partial(_run_on, pool), p) for p in pictures)
+    subject.takes = (attempt(partial(_run_on, pool), p) for p in pictures)
 
 
 def _examine(runtime: Runtime, pool: Pool, layout: Layout) -> Iterator[Finding]:

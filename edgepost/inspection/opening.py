@@ -114,7 +114,7 @@ def _open_recordings(sources: Sequence[Path], pictures: Sequence[Path]) -> Subje
         recording.letterbox.input_size,
         take(first, recording),
         recording.layout,
-        takes=lambda layout: map(partial(attempt, take), others),
+        takes=map(partial(attempt, take), others),
     )
 
 

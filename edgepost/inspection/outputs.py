@@ -16,7 +16,7 @@ from edgepost.inspection.subject import Take
 from edgepost.layout.hints import fitted_to
 from edgepost.layout.model import Layout
 from edgepost.layout.options import Options
-from edgepost.layout.storage import layout_beside, save_layout
+from edgepost.layout.storage import layout_beside, save_layout, shared_layout_file
 from edgepost.sources.pictures import picture_of_size
 
 
@@ -45,12 +45,8 @@ def write_layout(inquiry: Inquiry, path: Path) -> None:
         raise InputError(f"{path} is not written, as no layout was found.")
     save_layout(layout, path)
     model = inquiry.subject.path
-    in_force = layout_beside(model)
-    if (
-        path.resolve()
-        == model.with_suffix(".layout.yaml").resolve()
-        != in_force.resolve()
-    ):
+    in_force, shared = layout_beside(model), shared_layout_file(model)
+    if in_force != shared and path.resolve() == shared.resolve():
         warnings.warn(f"{in_force} comes before {path}.", EdgepostWarning, stacklevel=2)
 
 

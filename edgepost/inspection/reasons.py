@@ -29,8 +29,7 @@ def conclusions(inquiry: Inquiry, layout: Layout) -> Iterator[Conclusion]:
     """`layout` is the inquiry's."""
     subject, reasons = inquiry.subject, inquiry.reasons
     stored = "" if reasons else f"{_store(inquiry)} says so"
-    sample = subject.sample and subject.sample.outputs
-    trial = Trial(layout, Sample(sample).fields(layout) if sample else {})
+    trial = Trial.of(layout, Sample(subject.sample.outputs) if subject.sample else None)
 
     def decided(topic: str, value: str) -> Conclusion:
         return Conclusion(topic, value, reasons.get(topic) or stored or "its form")

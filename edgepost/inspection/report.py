@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import textwrap
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator
 
 import numpy as np
 
 from edgepost.inspection.channels import channel_map
 from edgepost.inspection.inquiry import Inquiry
 from edgepost.inspection.reasons import conclusions
+from edgepost.inspection.table import aligned
 from edgepost.layout.storage import layout_to_data
 from edgepost.layout.tensors import TensorSpec
 
@@ -22,14 +23,13 @@ def report(inquiry: Inquiry, reword: Callable[[str], str]) -> dict[str, Any]:
     """Returns what `--json` prints. `reword` turns keywords into options."""
     subject, layout = inquiry.subject, inquiry.layout
     fit = inquiry.anchors and inquiry.anchors.fit
+    evidence = conclusions(inquiry, layout) if layout else ()
     return {
         "file": str(subject.path),
         "facts": subject.facts,
         "tensors": [*map(_tensor, layout.tensors if layout else subject.specs)],
         "layout": layout and layout_to_data(layout),
-        "evidence": [c._asdict() for c in conclusions(inquiry, layout)]
-        if layout
-        else [],
+        "evidence": [conclusion._asdict() for conclusion in evidence],
         "channels": channel_map(layout) if layout else [],
         "fitted_anchors": fit
         and [
@@ -47,7 +47,7 @@ def as_text(data: dict[str, Any]) -> str:
     """The findings come last, where a terminal leaves them in view."""
     sections = {
         data["file"]: data["facts"],
-        "Outputs": _table([_HEADER, *map(_row, data["tensors"])]),
+        "Outputs": aligned([_HEADER, *map(_row, data["tensors"])], len(_HEADER)),
         "Layout": [line for each in data["evidence"] for line in _conclusion(**each)],
         "Channels": data["channels"],
         "Cell": data["cell"],
@@ -100,11 +100,6 @@ def _row(tensor: dict[str, Any]) -> list[str]:
         number(tensor["zero_point"], 6),
         " to ".join(number(end, 4) for end in tensor["range"] or [None]),
     ]
-
-
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    return ["  ".join(map(str.ljust, row, widths)) for row in rows]
 
 
 def _conclusion(topic: str, value: str, evidence: str) -> Iterator[str]:

@@ -43,7 +43,7 @@ class Subject:
         pictures: Those that the user gave.
         findings: Those that need no layout.
         examine: Returns those that the file shows, given its layout.
-        takes: Yields further frames, given its layout.
+        takes: Further frames, made on demand; a model's need `examine` first.
     """
 
     path: Path
@@ -57,4 +57,4 @@ class Subject:
     pictures: Sequence[Path] = ()
     findings: list[Finding] = field(default_factory=list)
     examine: Callable[[Layout], Iterable[Finding]] = lambda layout: ()
-    takes: Callable[[Layout], Iterable[Take | InputError]] = lambda layout: ()
+    takes: Iterable[Take | InputError] = ()

@@ -9,6 +9,7 @@ import numpy as np
 from edgepost.backends.numpy.curves import FloatCurves
 from edgepost.inspection.formulas import box_terms
 from edgepost.inspection.predictions import Predictions
+from edgepost.inspection.table import aligned
 from edgepost.layout.plan import LevelPlan, Reading, activate
 from edgepost.types import Array
 
@@ -48,9 +49,7 @@ class CellValues:
             weights = weights.reshape(4, -1)
             self.bins = weights / weights.sum(axis=1, keepdims=True)
             self.fields["box"] = box._replace(activated=self.bins.ravel())
-        if plan.extras == "keypoints" and (plan.layout.keypoint_shape or ())[1:] == (
-            3,
-        ):
+        if "keypoints" in self.fields and plan.layout.has_keypoint_confidences:
             points = self.fields["keypoints"]
             owed = points.reading.field.activation
             points.activated[2::3] = activate(points.real[2::3], owed)
@@ -64,14 +63,7 @@ class CellValues:
 
     def table(self) -> list[str]:
         rows = [_COLUMNS, *(self._row(*chosen) for chosen in self._chosen())]
-        widths = [max(map(len, column)) for column in zip(*rows)]
-        return [
-            "  ".join(
-                text.ljust(width) if index < _TEXT_COLUMNS else text.rjust(width)
-                for index, (text, width) in enumerate(zip(row, widths))
-            )
-            for row in rows
-        ]
+        return aligned(rows, _TEXT_COLUMNS)
 
     def _read(self, reading: Reading) -> _Values:
         address, spec = reading.address, reading.spec
@@ -107,9 +99,8 @@ class CellValues:
             for index, part in enumerate(parts):
                 yield f"keypoint 0 {part}", "keypoints", index
         if "coefficients" in self.fields:
-            for index in range(len(self.fields["coefficients"].raw))[
-                :_COEFFICIENTS_SHOWN
-            ]:
+            count = len(self.fields["coefficients"].raw)
+            for index in range(min(count, _COEFFICIENTS_SHOWN)):
                 yield f"coefficient {index}", "coefficients", index
 
     def _row(self, label: str, role: str, index: int) -> tuple[str, ...]:

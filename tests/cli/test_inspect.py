@@ -13,6 +13,7 @@ from edgepost.board import find_board
 from edgepost.files import SAMPLE, SAMPLE_PICTURE
 from edgepost.sources.recordings import read_recording
 from tests import recorded, scenes, toy_model
+from tests.helpers import python
 
 RKNN = recorded.DATA / "rknn"
 
@@ -182,3 +183,12 @@ def test_a_name_cannot_steer_the_terminal(edgepost):
     text = edgepost("inspect odd.npz").out
     assert "\x1b" not in text
     assert r"\x1b[2Jname" in text
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_explained():
+    ran = python(
+        "import os; os.dup2(os.open('/dev/full', os.O_WRONLY), 1); "
+        f"from edgepost.cli import main; main(['inspect', {str(SAMPLE)!r}])"
+    )
+    assert ran.stderr.startswith("Error: Cannot write to standard output: No space")
