@@ -47,6 +47,7 @@ class Connection(ABC):
         self._session: Properties | None = None
         self._changed, self._closing = Condition(), Event()
         self._working_since: float | None = None
+        self._refusal: Exception | None = None  # paho's callbacks leave it to be raised
         self._said: set[str] = set()
         self._thread = Thread(target=self._run, name="edgepost-mqtt", daemon=True)
 
@@ -127,6 +128,8 @@ class Connection(ABC):
             while not self._closing.is_set():
                 self._send(link)
                 link.exchange(hold=self._is_overfull())
+                if self._refusal:
+                    raise self._refusal
             self._send(link)
             link.part()
 
@@ -137,6 +140,7 @@ class Connection(ABC):
         is_news, self.failure = str(failure) != str(self.failure), failure
         self.failures += since is None
         self.brief = self.brief + 1 if 0 < lasted < _STEADY_SECONDS else 0
+        self._refusal = None
         self._end(failure)
         if is_news:
             verb = "Cannot connect to" if since is None else "Lost"

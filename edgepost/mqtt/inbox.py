@@ -53,7 +53,6 @@ class Inbox(Connection):
         self._waiting: deque[Delivery] = deque()
         # Of this connection only: on another, a packet id may mean another frame.
         self._unacknowledged: deque[Delivery] = deque()
-        self._refusal: RefusalError | None = None
 
     def take(self) -> Delivery | None:
         """Returns the oldest frame, or None if none comes in a moment."""
@@ -88,15 +87,12 @@ class Inbox(Connection):
         link.client.subscribe(self.address.subscription, options=options)
 
     def _send(self, link: Link) -> None:
-        if self._refusal:
-            raise self._refusal
         # MQTT wants acknowledgements in the order of arrival.
         while self._unacknowledged and self._unacknowledged[0].answered:
             link.client.ack(self._unacknowledged.popleft().packet, 1)
 
     def _end(self, failure: LinkError) -> None:
         self._unacknowledged.clear()
-        self._refusal = None
         # Not every broker says "session taken over", but a fight looks like this.
         if self.brief == _BRIEF_CONNECTIONS_OF_A_FIGHT:
             _log.warning(

@@ -50,7 +50,6 @@ class Outbox(Connection):
         self._waiting: deque[Letter] = deque()
         self._in_flight: dict[int, Letter] = {}
         self._bytes = 0
-        self._refusal: Exception | None = None
         self._properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
         self._properties.ContentType = "application/json"
         self._properties.UserProperty = RESULT_MARK
@@ -107,8 +106,6 @@ class Outbox(Connection):
         self._succeed()
 
     def _send(self, link: Link) -> None:
-        if self._refusal:
-            raise self._refusal
         window = min(getattr(link.limits, "ReceiveMaximum", 0xFFFF), _MOST_IN_FLIGHT)
         topic = self.address.topic
         with self._changed:
@@ -149,7 +146,6 @@ class Outbox(Connection):
                 self._changed.notify_all()
 
     def _end(self, failure: LinkError) -> None:
-        self._refusal = None
         with self._changed:
             unconfirmed = list(self._in_flight.values())
             self._waiting.extendleft(reversed(unconfirmed))
