@@ -94,7 +94,7 @@ def _nvidia(device: int, root: Path) -> Iterator[Line]:
         gpu, (major, minor) = find_gpu(device), divmod(cuda.get_driver_version(), 1000)
         yield Line("ok", "GPU", f"{gpu.name} ({gpu.architecture})")
         yield Line("ok", "CUDA driver", f"{major}.{minor // 10}")
-        yield Line("ok", "PyCUDA", getattr(pycuda, "VERSION_TEXT", "found"))
+        yield Line("ok", "PyCUDA", pycuda.VERSION_TEXT)
     yield Line.of("TensorRT", _version("tensorrt"), f"{TENSORRT_REMEDY}.")
 
 
