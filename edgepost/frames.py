@@ -62,20 +62,59 @@ class Frame:
         """Tells whether red and blue must change places. NV12 decodes to BGR."""
         return (self.pixel_format == "rgb") != (colour_order == "rgb")
 
+    def channels_for(self, colour_order: str) -> tuple[int, int, int]:
+        """Tells which channel of `scaled` each of an input's three comes from."""
+        if self.channels == 1:
+            return 0, 0, 0
+        return (2, 1, 0) if self.swaps_for(colour_order) else (0, 1, 2)
+
+    def scaled(self, letterbox: Letterbox) -> Array:
+        """Returns the host's pixels at their size in the input, in their own colours.
+
+        Three channels may gain a fourth that means nothing.
+        """
+        pixels = self._decoded()
+        height, width = letterbox.scaled_size
+        step = self.size[0] // height
+        is_odd_multiple = step % 2 and self.size == (height * step, width * step)
+        is_packed = self.channels == 3 and pixels.strides[1:] == (3, 1)
+        if step > 1 and is_odd_multiple and is_packed:
+            return _centres(pixels, step)
+        return letterbox.scale(pixels)
+
+    def coloured(self, pixels: Array, colour_order: str) -> Array:
+        """Gives pixels that stem from this frame three channels, in that order."""
+        channels = (*pixels.shape, 1)[2]
+        conversion = _CONVERSIONS.get((channels, self.swaps_for(colour_order)))
+        return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
     def letterboxed(self, letterbox: Letterbox, colour_order: str) -> Array:
         """Returns a new array of three channels. The pixels must be on the host."""
-        pixels = self.pixels
+        return self.coloured(letterbox.apply(self._decoded()), colour_order)
+
+    def _decoded(self) -> Array:
+        pixels: Array = self.pixels
         if self.pixel_format == "nv12":
-            pixels = cv2.cvtColor(pixels, cv2.COLOR_YUV2BGR_NV12)
-        fitted = letterbox.apply(pixels)
-        conversion = _CONVERSIONS.get((self.channels, self.swaps_for(colour_order)))
-        return fitted if conversion is None else cv2.cvtColor(fitted, conversion)
+            return cv2.cvtColor(pixels, cv2.COLOR_YUV2BGR_NV12)
+        return pixels
 
 
 def sample_frame() -> Frame:
     """Returns the bundled picture, which has objects in it."""
     data = np.fromfile(SAMPLE_PICTURE, np.uint8)
     return Frame.of(cv2.imdecode(data, cv2.IMREAD_COLOR))
+
+
+def _centres(pixels: Array, step: int) -> Array:
+    """Shrinks by an odd factor, as from 1080p to 640, in under half of OpenCV's time.
+
+    Bilinear scaling then gives each block's middle pixel all the weight. NumPy moves
+    four bytes as one word, so the next pixel's first byte comes along.
+    """
+    rows, start = pixels[step // 2 :: step], step // 2 * 3
+    blocks = rows.reshape(len(rows), -1, step * 3)
+    words: Array = blocks[..., start : start + 4].view(np.uint32).copy()
+    return words.view(np.uint8)
 
 
 def _not_a_picture(found: str, pixel_format: str) -> InputError:

@@ -56,41 +56,50 @@ class Letterbox:
         pad_top, pad_left = (input_size[0] - height) // 2, (input_size[1] - width) // 2
         return cls(picture_size, input_size, gain, pad_left, pad_top)
 
-    @property
+    @cached_property
     def scaled_size(self) -> Size:
         """The picture's height and width within the input."""
         return _scaled(self.picture_size, self.gain)
 
-    def apply(self, picture: Array) -> Array:
-        """Returns the scaled and padded picture."""
+    @cached_property
+    def window(self) -> tuple[slice, slice]:
+        """The input's rows and columns that the picture takes."""
+        height, width = self.scaled_size
+        top, left = int(self.pad_top), int(self.pad_left)
+        return slice(top, top + height), slice(left, left + width)
+
+    def scale(self, picture: Array) -> Array:
+        """Returns the picture at `scaled_size`; itself, if it has that size."""
         shape = getattr(picture, "shape", None)
         if shape is None or shape[:2] != self.picture_size:
             raise InputError(
                 f"The picture's shape is {shape}, but this letterbox is for "
                 f"{self.picture_size}. Check that it was read, and fit one to its size."
             )
-        height, width = self.scaled_size
-        if (height, width) != self.picture_size:
-            picture = cv2.resize(picture, (width, height))
-        top, left = int(self.pad_top), int(self.pad_left)
-        bottom = self.input_size[0] - height - top
-        right = self.input_size[1] - width - left
-        grey = (PADDING_GREY,) * 3
+        if self.scaled_size == self.picture_size:
+            return picture
+        return cv2.resize(picture, self.scaled_size[::-1])
+
+    def apply(self, picture: Array) -> Array:
+        """Returns the scaled and padded picture."""
+        (rows, columns), (height, width) = self.window, self.input_size
+        borders = rows.start, height - rows.stop, columns.start, width - columns.stop
         return cv2.copyMakeBorder(
-            picture, top, bottom, left, right, cv2.BORDER_CONSTANT, value=grey
+            self.scale(picture), *borders, cv2.BORDER_CONSTANT, value=[PADDING_GREY] * 3
         )
 
     def restore(self, found: Detections) -> Detections:
         """Maps detections to picture pixels, clipped but for `xywhr`."""
-        restored = Detections(
-            self._in_picture(found.xyxy), found.confidence, found.class_id
-        )
+        xyxy = _in_picture(found.xyxy, *self._corner_terms)
+        restored = Detections(xyxy, found.confidence, found.class_id)
         if found.keypoints is not None:
             restored.keypoints = found.keypoints.copy()
-            restored.keypoints[..., :2] = self._in_picture(found.keypoints[..., :2])
+            point_terms = (terms[:2] for terms in self._corner_terms)
+            points = _in_picture(found.keypoints[..., :2], *point_terms)
+            restored.keypoints[..., :2] = points
         if found.xywhr is not None:
             restored.xywhr = found.xywhr.copy()
-            restored.xywhr[:, :2] -= self._corner_bounds[0, :2]
+            restored.xywhr[:, :2] -= self._corner_terms[0][:2]
             restored.xywhr[:, :4] /= np.float32(self.gain)
         if masks := found.mask_logits:
             (across, down), (x, y) = masks.scale, masks.shift
@@ -103,19 +112,19 @@ class Letterbox:
             )
         return restored
 
-    def _in_picture(self, points: Array) -> Array:
-        """Takes x and y along the last axis, once or twice."""
-        pad, limit = self._corner_bounds[:, : points.shape[-1]]
-        moved: Array = (points - pad) / np.float32(self.gain)
-        np.minimum(np.maximum(moved, 0, out=moved), limit, out=moved)
-        return moved
-
     @cached_property
-    def _corner_bounds(self) -> Array:
-        height, width = self.picture_size
-        return np.array(
-            [[self.pad_left, self.pad_top] * 2, [width, height] * 2], np.float32
-        )
+    def _corner_terms(self) -> tuple[Array, ...]:
+        """The pad, gain, least and most of four corners. Arrays need no conversion."""
+        pad, limit = (self.pad_left, self.pad_top), self.picture_size[::-1]
+        terms = pad * 2, [self.gain] * 4, [0] * 4, limit * 2
+        return tuple(np.array(terms, np.float32))
+
+
+def _in_picture(points: Array, *terms: Array) -> Array:
+    pad, gain, least, most = terms
+    moved: Array = (points - pad) / gain
+    np.minimum(np.maximum(moved, least, out=moved), most, out=moved)
+    return moved
 
 
 def _scaled(size: Size, gain: float) -> Size:

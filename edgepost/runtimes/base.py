@@ -9,12 +9,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Iterable
 
-import numpy as np
-
 from edgepost.errors import Finding
+from edgepost.frames import Frame
 from edgepost.layout.metadata import Metadata
 from edgepost.layout.model import Feed, Layout
 from edgepost.layout.tensors import TensorSpec
+from edgepost.letterbox import Letterbox
+from edgepost.runtimes.inputs import InputBuffer, InputForm
 from edgepost.runtimes.settings import MAX_BATCH
 from edgepost.runtimes.sizing import Sizes
 from edgepost.types import Array
@@ -45,11 +46,16 @@ class Runtime(ABC):
 
 
 class HostRuntime(Runtime):
-    """Takes and gives arrays in host memory."""
+    """Takes and gives arrays in host memory. `input_form` is what `infer` takes."""
 
-    @abstractmethod
+    input_form: InputForm
+
     def preprocess(self, pixels: Array, feed: Feed) -> Array:
-        """Turns a letterboxed picture into a batch of one. Any thread may call it."""
+        """Turns a picture, letterboxed for this feed, into a new batch of one."""
+        frame = Frame.of(pixels, feed.colour_order)
+        buffer = InputBuffer(self.input_form, 1, frame.size)
+        buffer.fill(0, frame, Letterbox.fit(frame.size, frame.size), feed)
+        return buffer.tensor
 
     @abstractmethod
     def infer(self, tensor: Array, slot: int) -> list[Array]:
@@ -59,14 +65,3 @@ class HostRuntime(Runtime):
 def batches_of(fixed: int | None) -> range:
     """Returns the batch sizes that an axis allows; None is a dynamic one."""
     return range(fixed or 1, (fixed or MAX_BATCH) + 1)
-
-
-def network_input(pixels: Array, feed: Feed, dtype: str, planar: bool) -> Array:
-    """Returns a batch of one picture. Bytes stay 0..255, whatever the feed's white."""
-    tensor: Array = np.ascontiguousarray(
-        pixels[None].transpose(0, 3, 1, 2) if planar else pixels[None]
-    )
-    if dtype == "uint8":
-        return tensor
-    tensor = tensor / np.float32(255 / feed.white)
-    return tensor.astype(dtype, copy=False)

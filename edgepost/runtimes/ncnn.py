@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
+import warnings
 from contextlib import ExitStack, closing
+from io import BufferedReader
 from math import prod
 from pathlib import Path
 from typing import Any, Iterator
@@ -10,16 +13,21 @@ from typing import Any, Iterator
 import ncnn
 import numpy as np
 
-from edgepost.errors import Finding, FindingError, InputError
+from edgepost.errors import EdgepostWarning, Finding, FindingError, InputError
 from edgepost.files import accessing
 from edgepost.layout.metadata import metadata_of
-from edgepost.layout.model import Feed, Layout
+from edgepost.layout.model import Layout
 from edgepost.layout.tensors import TensorSpec
-from edgepost.runtimes.base import HostRuntime, network_input
+from edgepost.runtimes.base import HostRuntime
+from edgepost.runtimes.inputs import InputForm
 from edgepost.runtimes.ncnn_graph import read_graph
 from edgepost.runtimes.settings import Settings
 from edgepost.runtimes.sizing import Sizes
 from edgepost.types import Array, Shape
+
+_address_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
 
 
 def load(model: Path, settings: Settings, cleanup: ExitStack) -> list[NcnnRuntime]:
@@ -27,10 +35,23 @@ def load(model: Path, settings: Settings, cleanup: ExitStack) -> list[NcnnRuntim
     return [*map(cleanup.enter_context, runtimes)]
 
 
+class _FileReader(ncnn.DataReader):  # type: ignore[misc]
+    """Given a path, ncnn does not tell how much of the file it has read."""
+
+    def __init__(self, file: BufferedReader) -> None:
+        super().__init__()
+        self._file = file
+
+    def read(self, capsule: object, size: int) -> int:
+        target = (ctypes.c_char * size).from_address(_address_in(capsule, None))
+        return self._file.readinto(target)
+
+
 class NcnnRuntime(HostRuntime):
     """Loads X.param and the X.bin beside it. Outputs gain a batch axis."""
 
     description = f"ncnn {ncnn.__version__} on the CPU"
+    input_form = InputForm("float32", planar=True)
 
     def __init__(self, model: Path) -> None:
         self._model, self._graph = model, read_graph(model)
@@ -42,9 +63,6 @@ class NcnnRuntime(HostRuntime):
         self._shapes: list[Shape] = []
         self._sound_shapes: set[Shape] = set()
 
-        weights = model.with_suffix(".bin")
-        with accessing("read", weights):
-            weights.open("rb").close()
         self._net = ncnn.Net()
         # ncnn crashes on a kind of layer that it does not know.
         kinds = sorted(self._graph.kinds)
@@ -58,18 +76,11 @@ class NcnnRuntime(HostRuntime):
                 f"ncnn cannot load {model}; its reason is printed above. Check that "
                 "the file is whole."
             )
-        if self._net.load_model(str(weights)):
-            raise InputError(
-                f"{weights} does not hold the weights of {model}. Check that the file "
-                "is whole, and from the same conversion."
-            )
+        self._load_weights(model.with_suffix(".bin"))
         inputs, self._output_names = self._net.input_names(), self._net.output_names()
         if len(inputs) != 1:
             raise InputError(f"{model} has {len(inputs)} inputs; expected one picture.")
         self._input_name = inputs[0]
-
-    def preprocess(self, pixels: Array, feed: Feed) -> Array:
-        return network_input(pixels, feed, "float32", planar=True)
 
     def infer(self, tensor: Array, slot: int) -> list[Array]:
         with self._net.create_extractor() as extractor:
@@ -99,6 +110,23 @@ class NcnnRuntime(HostRuntime):
 
     def close(self) -> None:
         self._net.clear()
+
+    def _load_weights(self, weights: Path) -> None:
+        with accessing("read", weights), weights.open("rb") as file:
+            if self._net.load_model(_FileReader(file)):
+                raise InputError(
+                    f"{weights} does not hold the weights of {self._model}. Check that "
+                    "the file is whole, and from the same conversion."
+                )
+            used, size = file.tell(), weights.stat().st_size
+        if used < size:
+            warnings.warn(
+                f"{weights} has {size} bytes, but {self._model} uses {used}. Unless "
+                "its last layers were cut off, these are another model's weights. "
+                "Take both files from the same conversion.",
+                EdgepostWarning,
+                stacklevel=2,
+            )
 
     def _extract(self, extractor: Any, blob: str) -> Array:
         failed, values = extractor.extract(blob)

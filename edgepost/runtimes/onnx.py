@@ -11,9 +11,9 @@ import onnxruntime
 
 from edgepost.errors import FindingError, InputError
 from edgepost.layout.metadata import metadata_of
-from edgepost.layout.model import Feed
 from edgepost.layout.tensors import TensorSpec
-from edgepost.runtimes.base import HostRuntime, batches_of, network_input
+from edgepost.runtimes.base import HostRuntime, batches_of
+from edgepost.runtimes.inputs import InputForm
 from edgepost.runtimes.onnx_graph import EXPECTED_INPUT, is_picture, output_quantization
 from edgepost.runtimes.settings import Settings
 from edgepost.runtimes.sizing import Sizes
@@ -44,6 +44,8 @@ class OnnxRuntime(HostRuntime):
         options = onnxruntime.SessionOptions()
         if workers > 1:
             options.intra_op_num_threads = max((os.cpu_count() or 1) // workers, 1)
+        # A planned block of memory would come on top of what the first run took.
+        options.enable_mem_pattern = False
         options.log_severity_level = _LOG_ONLY_FATAL
         # Idle workers that spin would take the CPU from post-processing.
         options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -63,9 +65,6 @@ class OnnxRuntime(HostRuntime):
         self._quantization = output_quantization(model, quantized) if quantized else {}
         properties = self._session.get_modelmeta().custom_metadata_map
         self.metadata = metadata_of(model, properties)
-
-    def preprocess(self, pixels: Array, feed: Feed) -> Array:
-        return network_input(pixels, feed, self._input_type, self._planar)
 
     def infer(self, tensor: Array, slot: int) -> list[Array]:
         try:
@@ -99,7 +98,7 @@ class OnnxRuntime(HostRuntime):
             found = ", ".join(f"{each.type} {each.shape}" for each in inputs)
             raise InputError(f"{self._model} takes {found}; {EXPECTED_INPUT}")
         self._input_name = inputs[0].name
-        self._input_type = _INPUT_TYPES[inputs[0].type]
         self.batches = batches_of(shape[0])
-        self._planar = shape[3] != 3
-        self.sizes = Sizes.fixed(*(shape[2:] if self._planar else shape[1:3]))
+        planar = shape[3] != 3
+        self.input_form = InputForm(_INPUT_TYPES[inputs[0].type], planar)
+        self.sizes = Sizes.fixed(*(shape[2:] if planar else shape[1:3]))

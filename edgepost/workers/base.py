@@ -32,7 +32,6 @@ class Batch:
         keeps_outputs: Whether to fill `outputs`.
         pictures: As the caller gave them.
         letterboxes: One per picture.
-        tensors: For the worker's own use.
         milliseconds: Each stage's time, for all pictures together.
         started: Whether it has been handed to the worker.
         specs: Those of the run's outputs.
@@ -46,7 +45,6 @@ class Batch:
     keeps_outputs: bool
     pictures: list[Any] = field(default_factory=list)
     letterboxes: list[Letterbox] = field(default_factory=list)
-    tensors: list[Any] = field(default_factory=list)
     milliseconds: dict[str, float] = field(default_factory=dict)
     started: bool = False
     specs: Sequence[TensorSpec] = ()

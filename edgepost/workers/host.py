@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Callable
 
-import numpy as np
-
 from edgepost.errors import InputError
 from edgepost.frames import Frame
 from edgepost.layout.model import Feed
 from edgepost.letterbox import Letterbox
 from edgepost.runtimes.base import HostRuntime
+from edgepost.runtimes.inputs import InputBuffer
 from edgepost.runtimes.settings import Settings
 from edgepost.timing import Stopwatch
 from edgepost.types import Array
@@ -20,30 +19,35 @@ from edgepost.workers.base import Batch, Worker, own_thread
 class HostWorker(Worker):
     """Has a thread that only runs the model, so that the next run never waits."""
 
-    def __init__(self, runtime: HostRuntime, settings: Settings) -> None:
+    def __init__(self, runtime: HostRuntime, settings: Settings, batch: int) -> None:
         cpus = settings.board.big_cpus
         super().__init__(cpus)
         self._runtime, self._settings = runtime, settings
         self._runner = own_thread(cpus)
+        self._images = max(batch, runtime.batches.start)
+        self._inputs: dict[int, InputBuffer] = {}
 
     def load(
         self, batch: Batch, frame: Frame, letterbox: Letterbox, feed: Feed
     ) -> None:
         if frame.interface:
             frame = self._downloaded(frame)
-        pixels = frame.letterboxed(letterbox, feed.colour_order)
-        batch.tensors.append(self._runtime.preprocess(pixels, feed))
+        buffer, size = self._inputs.get(batch.slot), letterbox.input_size
+        if not buffer or buffer.size != size:
+            buffer = InputBuffer(self._runtime.input_form, self._images, size)
+            self._inputs[batch.slot] = buffer
+        buffer.fill(len(batch.letterboxes), frame, letterbox, feed)
 
     def start(self, batch: Batch) -> Callable[[], None]:
-        tensors, batch.tensors = batch.tensors, []
-        tensors += tensors[-1:] * (self._runtime.batches.start - len(tensors))
-        tensor = np.concatenate(tensors) if tensors[1:] else tensors[0]
+        fewest = self._runtime.batches.start
+        tensor = self._inputs[batch.slot].first(len(batch.letterboxes), fewest)
         running = self._runner.submit(self._infer, batch, tensor)
         return lambda: _decode(batch, running.result())
 
     def close(self) -> None:
         self._runner.shutdown()
         super().close()
+        self._inputs.clear()
 
     def _infer(self, batch: Batch, tensor: Array) -> list[Array]:
         clock = Stopwatch(batch.milliseconds)

@@ -159,7 +159,7 @@ class Pool:
 
 def _worker(runtime: Runtime, settings: Settings, batch_size: int) -> Worker:
     if isinstance(runtime, HostRuntime):
-        return HostWorker(runtime, settings)
+        return HostWorker(runtime, settings, batch_size)
     from edgepost.runtimes.tensorrt.runtime import TensorRtRuntime
     from edgepost.workers.device import DeviceWorker
 

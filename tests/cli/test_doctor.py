@@ -106,8 +106,8 @@ def test_the_self_test_on_an_npu(make_npu, edgepost):
 
 
 def test_a_fault_of_ours_fails_the_self_test(plans, edgepost, monkeypatch):
-    from edgepost.frames import Frame
     from edgepost.layout.tensors import TensorSpec
+    from edgepost.letterbox import Letterbox
 
     def sees_red_anywhere(stride):
         weights, bias = toy_model.head(stride)
@@ -117,8 +117,8 @@ def test_a_fault_of_ours_fails_the_self_test(plans, edgepost, monkeypatch):
     options = "--board jetson --model toy.onnx"
     assert statuses(report(edgepost, options, 0)) == ["ok", "ok", "skip", "ok"]
 
-    letterboxed, dequantize = Frame.letterboxed, TensorSpec.dequantize
-    monkeypatch.setattr(Frame, "letterboxed", lambda *all: letterboxed(*all) | 128)
+    scale, dequantize = Letterbox.scale, TensorSpec.dequantize
+    monkeypatch.setattr(Letterbox, "scale", lambda *all: scale(*all) | 128)
     monkeypatch.setattr(
         TensorSpec,
         "dequantize",

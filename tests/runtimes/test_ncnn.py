@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgepost import Detector, EdgepostError
+from edgepost import Detector, EdgepostError, EdgepostWarning
 from edgepost.files import SAMPLE_PICTURE
 from tests import toy_model
 from tests.test_detector import SQUARE_ANCHORS, assert_finds_the_square
@@ -113,6 +113,16 @@ def test_damaged_files_are_named(tmp_path, suffix, spoil, message):
     path.write_bytes(spoil(path.read_bytes())) if spoil else path.unlink()
     with pytest.raises(EdgepostError, match=message):
         Detector(model)
+
+
+def test_weights_that_are_left_over_earn_a_warning(tmp_path, recwarn):
+    model = save_toy(tmp_path / "toy.param")
+    Detector(model, check=False).close()
+    assert not recwarn.list
+    with model.with_suffix(".bin").open("ab") as weights:
+        weights.write(bytes(4))
+    with pytest.warns(EdgepostWarning, match=r"has 3292 bytes, but .* uses 3288\."):
+        Detector(model, check=False).close()
 
 
 def test_a_graph_edited_on_windows(tmp_path):

@@ -6,20 +6,21 @@ from typing import Iterable
 
 from edgepost.errors import Finding
 from edgepost.layout.metadata import metadata_of, properties_in
-from edgepost.layout.model import Feed, Layout
+from edgepost.layout.model import Layout
 from edgepost.layout.tensors import TensorSpec
 from edgepost.runtimes.base import HostRuntime, batches_of
+from edgepost.runtimes.inputs import InputForm
 from edgepost.runtimes.rknn.context import Context
 from edgepost.runtimes.rknn.file import RknnFile
 from edgepost.runtimes.rknn.findings import feed_findings
 from edgepost.runtimes.settings import Settings
-from edgepost.types import Array
 
 
 class NpuRuntime(HostRuntime):
     """Feeds bytes: the mean and deviation are compiled into the model."""
 
     interface = "librknnrt"
+    input_form = InputForm("uint8", planar=False)
 
     def __init__(self, file: RknnFile, context: Context) -> None:
         self.context = context
@@ -34,9 +35,6 @@ class NpuRuntime(HostRuntime):
 
     def findings(self, layout: Layout) -> Iterable[Finding]:
         return feed_findings(self._input, layout)
-
-    def preprocess(self, pixels: Array, feed: Feed) -> Array:
-        return pixels[None]
 
     def describe(self) -> list[TensorSpec]:
         return self._specs
