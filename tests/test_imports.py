@@ -42,7 +42,7 @@ def test_imports_run_one_way(layer):
 def test_the_command_starts_without_heavy_imports():
     code = "import sys, edgepost.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=PACKAGE.parent)
-    assert not {b"numpy", b"cv2", b"yaml"} & set(loaded.split())
+    assert not {b"numpy", b"cv2", b"yaml", b"logging"} & set(loaded.split())
 
 
 def test_public_names_resolve():

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import logging
-import warnings
+import os
 from typing import Any
 
 import click
 
 from edgepost import __version__
-from edgepost.addresses import without_secrets
 from edgepost.cli.bench import bench
 from edgepost.cli.convert import convert
 from edgepost.cli.doctor import doctor
@@ -21,27 +19,22 @@ from edgepost.cli.run import run
 from edgepost.cli.stdout import tell
 from edgepost.errors import EdgepostError, OptionError
 
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    tell(f"Warning: {in_command_line_terms(str(message))}")
-
-
-class _Notices(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage())
-
-
-_NOTICES = _Notices()
+_INTERRUPTED = 130  # as a shell reports SIGINT
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        logging.getLogger("edgepost").addHandler(_NOTICES)
-        logging.getLogger("edgepost").setLevel(logging.INFO)
+        from edgepost.addresses import without_secrets
+        from edgepost.cli.notices import showing_notices
+
+        # Its threads would spin through start-up, and no matrix here is worth them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         try:
-            with warnings.catch_warnings():
-                warnings.showwarning = _show_warning
+            with showing_notices():
                 return super().invoke(ctx)
+        except KeyboardInterrupt:
+            tell("Aborted.")
+            raise click.exceptions.Exit(_INTERRUPTED) from None
         except EdgepostError as error:
             is_usage = isinstance(error, OptionError)
             kind = click.UsageError if is_usage else click.ClickException

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,12 @@ def run(
     or a GStreamer pipeline. Without, it is a recording or a folder of recordings. With
     no SOURCE, the bundled sample is used.
     """
-    from edgepost.cli.job import Job
+    gc.disable()  # the imports make many objects and no garbage
+    try:
+        from edgepost.cli.job import Job
+    finally:
+        gc.freeze()
+        gc.enable()
 
     outputs = Outputs.taken_from(options)
     running = taken_for_the_model(options, model)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
 from contextlib import contextmanager, nullcontext
@@ -10,7 +9,6 @@ from typing import Any, ContextManager, Iterator, TextIO
 
 import click
 
-from edgepost.addresses import without_secrets
 from edgepost.errors import InputError
 
 _OUTPUT, _ERROR = 1, 2
@@ -18,6 +16,8 @@ _OUTPUT, _ERROR = 1, 2
 
 def tell(message: str) -> None:
     """Prints a notice, warning or error on standard error."""
+    from edgepost.addresses import without_secrets  # --help does without it
+
     with _clear_of_the_bar(sys.stderr):
         click.echo(without_secrets(message), err=True)
 
@@ -44,6 +44,8 @@ def _clear_of_the_bar(out: TextIO) -> ContextManager[Any]:
 @contextmanager
 def reserved_stdout() -> Iterator[TextIO]:
     """Gives standard output to the block, and sends all else to standard error."""
+    import ctypes
+
     redirected = sys.stdout is not sys.__stdout__
     if redirected or os.name != "posix":
         yield sys.stdout

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import signal
+import threading
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 from edgepost import checks
 from edgepost.errors import BackendError, EdgepostWarning, InputError, OptionError
@@ -76,11 +78,27 @@ def load_model(
     _check_settings(model, settings)
     kind = RUNTIMES[str(settings.runtime)]
     try:
-        return [
-            *import_module(f"{__name__}.{kind.module}").load(model, settings, cleanup)
-        ]
+        with _ctrl_c_put_off():
+            module = import_module(f"{__name__}.{kind.module}")
+        return [*module.load(model, settings, cleanup)]
     except ImportError as error:
         raise BackendError(f"{model} cannot be run: {error}. {kind.remedy}.") from error
+
+
+@contextmanager
+def _ctrl_c_put_off() -> Iterator[None]:
+    """ONNX Runtime's import would swallow it, or turn it into an ImportError."""
+    handler, presses = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda number, _: presses.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if presses:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _with_runtime(model: Path, settings: Settings) -> Settings:

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -179,6 +180,20 @@ def test_a_signal_leaves_every_output_complete(start, web, number, live, status)
     assert len(frames) == len(lines(Path("out/a.jsonl").read_text())) == len(coco())
     assert len(frames) == len(read_video(*Path("out").glob("*.mp4"))[0])
     assert len(frames) == len([*Path("out").glob("*.txt")])
+
+
+def test_ctrl_c_during_an_import_that_would_swallow_it(edgepost, monkeypatch):
+    def swallowing(name):
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        return import_module(name)
+
+    monkeypatch.setattr("edgepost.runtimes.import_module", swallowing)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert edgepost(f"run pictures {TOY}", status=130).err == "Aborted.\n"
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize("output", ["--jsonl -", "--json", ""])
