@@ -37,7 +37,6 @@ def average_precision(
     truths: list[Row],
     found: list[Row],
     sizes: Sequence[Sequence[int]],
-    limit: int,
     sigmas: Sequence[float] | None = None,
 ) -> Precision | None:
     """Scores one class, unless it has nothing to find.
@@ -45,9 +44,8 @@ def average_precision(
     Args:
         iou_type: "bbox", "segm" or "keypoints".
         truths: COCO annotations, which are given their ids here.
-        found: COCO results, likewise.
+        found: COCO results, likewise. All of them count.
         sizes: Each picture's height and width; `image_id` is an index into it.
-        limit: The most detections that count in a picture.
         sigmas: Each keypoint's tolerance; by default COCO's, or 1 over their number.
     """
     if iou_type == "keypoints" and sigmas is None:
@@ -62,7 +60,7 @@ def average_precision(
         kpt_oks_sigmas=sigmas and [*sigmas],
     )
     settings = evaluator.params
-    settings.maxDets = [limit]
+    settings.maxDets = [len(found) + 1]
     settings.areaRng, settings.areaRngLbl = [[0, np.inf]], ["all"]
     evaluator.evaluate()
     evaluator.accumulate()

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Iterator, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from edgepost.detections import Detections
-from edgepost.evaluation.dataset import Dataset
+from edgepost.evaluation.dataset import Dataset, Truth
 from edgepost.evaluation.measures import Boxes
 from edgepost.evaluation.precision import Precision, Row, average_precision
 from edgepost.types import Array, Size
@@ -61,34 +61,43 @@ class Tally:
 
     def scores(self) -> Iterator[tuple[int, Precision]]:
         """Yields each category that has something to find, with its precision."""
-        categories, *columns = map(np.concatenate, zip(*self._parts))
+        categories, pictures, scores, shapes = map(np.concatenate, zip(*self._parts))
         self._parts.clear()
-        places = defaultdict(list)
+        objects = defaultdict(list)
         for index, picture in enumerate(self._dataset.pictures):
             for truth in picture.truths:
-                places[truth.category].append((index, truth))
+                objects[truth.category].append((index, truth))
         for category in sorted(self._categories.values()):
-            truths = []
-            for index, truth in places[category]:
-                size = self._sizes[index]
-                scale = np.array(size[::-1] if self._dataset.in_fractions else (1, 1))
-                row = self.measure.of_truth(truth, scale, size)
-                truths.append({**row, "image_id": index})
-            chosen = categories == category
+            truths = [self._truth_row(*each) for each in objects[category]]
+            chosen = np.flatnonzero(categories == category)
+            places = _pooled(pictures[chosen], [i for i, _ in objects[category]])
+            columns = places.tolist(), scores[chosen].tolist(), shapes[chosen].tolist()
             precision = average_precision(
                 self.measure.iou_type,
                 truths,
-                [*self._rows(*(column[chosen] for column in columns))],
+                [*map(self._found_row, *columns)],
                 self._sizes,
-                self._limit,
                 self._dataset.sigmas,
             )
             if precision is not None:
                 yield category, precision
 
-    def _rows(self, pictures: Array, scores: Array, shapes: Array) -> Iterator[Row]:
-        for index, score, shape in zip(
-            *(c.tolist() for c in (pictures, scores, shapes))
-        ):
-            key, value = self.measure.of_shape(shape, self._sizes[index])
-            yield {"image_id": index, "score": score, "area": 1, key: value}
+    def _truth_row(self, picture: int, truth: Truth) -> Row:
+        size = self._sizes[picture]
+        scale = np.array(size[::-1] if self._dataset.in_fractions else (1, 1))
+        return {**self.measure.of_truth(truth, scale, size), "image_id": picture}
+
+    def _found_row(self, picture: int, score: float, shape: Any) -> Row:
+        key, value = self.measure.of_shape(shape, self._sizes[picture])
+        return {"image_id": picture, "score": score, "area": 1, key: value}
+
+
+def _pooled(pictures: Array, labelled: Sequence[int]) -> Array:
+    """Numbers each run of pictures without objects as its first.
+
+    The evaluator pays for each picture. All that is found in those is wrong, wherever
+    it lies, and equal scores keep their order.
+    """
+    starts = np.unique([0, *labelled, *(index + 1 for index in labelled)])
+    pooled: Array = starts[starts.searchsorted(pictures, "right") - 1]
+    return pooled

@@ -38,11 +38,8 @@ def test_a_perfect_model_scores_1(scored, data):
     report = scored(data=data)
     assert (report["map50_95"], report["map50"]) == (1, 1)
     assert by_class(report) == {"red": 1, "blue": 1}
-    assert (report["pictures"], report["objects"], report["err"].count("%")) == (
-        3,
-        3,
-        0,
-    )
+    assert (report["pictures"], report["objects"]) == (3, 3)
+    assert "%" not in report["err"]
 
 
 def test_the_table_and_the_defaults(scored, edgepost):
@@ -110,11 +107,8 @@ def test_a_picture_without_a_recording(scored, edgepost):
     assert "no recording of a.png" in report["err"]
     assert by_class(report)["red"] == HALF
     report = scored("--recorded-only --against toy.onnx --imgsz 320", model="taken")
-    assert (report["map50"], report["against"]["map50"], report["pictures"]) == (
-        1,
-        1,
-        2,
-    )
+    assert (report["map50"], report["against"]["map50"]) == (1, 1)
+    assert report["pictures"] == 2
 
 
 def test_a_recording_that_could_be_of_two_pictures_is_refused(scored, edgepost):

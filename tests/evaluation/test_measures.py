@@ -15,10 +15,10 @@ from edgepost.layout.hints import Hints
 from edgepost.layout.options import Options
 from edgepost.replay import Replayer
 from edgepost.sources.listing import list_recordings
+from tests import recorded
 from tests.evaluation.sets import write
-from tests.helpers import ROOT
 
-RECORDINGS = ROOT / "tests/data/recordings"
+RECORDINGS = recorded.DATA / "recordings"
 
 
 def replayed(name, **options):
@@ -147,7 +147,8 @@ def test_what_is_not_scored_is_said(scored, name, describe, note):
     assert note in report["notes"][-1]
 
 
-def test_a_crowded_picture_is_not_cut_to_100():
+@pytest.mark.parametrize(("limit", "precision"), [(300, 1), (100, 67 / 101)])
+def test_a_crowded_picture_counts_up_to_the_limit(limit, precision):
     pytest.importorskip("faster_coco_eval")
     from edgepost.evaluation.measures import Boxes
     from edgepost.evaluation.tally import Tally
@@ -156,6 +157,6 @@ def test_a_crowded_picture_is_not_cut_to_100():
     dataset = Dataset(Path("data"), [Picture(Path("a.jpg"), truths)], ("can",))
     assert Boxes().is_crowded(dataset)
     corners = np.float32([(x, 0, x + 8, 8) for x in range(0, 1500, 10)])
-    tally = Tally(Boxes(), dataset, {0: 0}, 300)
+    tally = Tally(Boxes(), dataset, {0: 0}, limit)
     tally.add(0, (8, 1500), Detections(corners, np.ones(150), np.zeros(150, int)))
-    assert dict(tally.scores()) == {0: (1, 1)}
+    assert dict(tally.scores()) == {0: pytest.approx((precision, precision))}
