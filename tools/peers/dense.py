@@ -23,10 +23,9 @@ class DenseScript:
                 self._layout.tensors[level.box.tensor],
                 outputs[level.box.tensor],
             )
-            values = codes
+            values = codes.astype(np.float32, copy=False)
             if spec.quantized:
-                values = codes.astype(np.float32) - spec.zero_point
-                values = values * np.float32(spec.scale)
+                values = (values - spec.zero_point) * np.float32(spec.scale)
             if level.classes.activation == "sigmoid":
                 values = 1 / (1 + np.exp(-values))
             rows, columns = codes.shape[2:]

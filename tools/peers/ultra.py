@@ -37,11 +37,13 @@ class UltralyticsPeer:
             ]
 
     @torch.inference_mode()
-    def __call__(self, outputs: Sequence[Any], letterbox: Letterbox) -> Any:
+    def __call__(
+        self, outputs: Sequence[Any], letterbox: Letterbox | None = None
+    ) -> Any:
         layout = self._layout
         used = {index: self._real(outputs, index) for index in layout.geometry.held}
         stock = self._decoded(used) if self._head else used[layout.levels[0].box.tensor]
-        (rows,) = nms.non_max_suppression(
+        images = nms.non_max_suppression(
             stock,
             self._conf,
             self._iou,
@@ -49,9 +51,9 @@ class UltralyticsPeer:
             rotated=layout.task == "obb",
             end2end=layout.end2end,
         )
-        if layout.prototypes is None:
-            return rows.cpu().numpy()
-        size = letterbox.picture_size
+        if letterbox is None:
+            return [rows.cpu().numpy() for rows in images]
+        (rows,), size = images, letterbox.picture_size
         # Its own scaling guesses the padding, so it is given ours.
         place = (letterbox.gain,) * 2, (letterbox.pad_left, letterbox.pad_top)
         ops.scale_boxes(layout.input_size, rows[:, :4], size, place)
@@ -68,7 +70,7 @@ class UltralyticsPeer:
     def _decoded(self, used: dict[int, torch.Tensor]) -> torch.Tensor:
         def part(field: Field) -> torch.Tensor:
             channels = self._layout.tensors[field.tensor].channels
-            flat = used[field.tensor].view(1, channels, -1)
+            flat = used[field.tensor].view(len(used[field.tensor]), channels, -1)
             return flat[:, field.channel : field.channel + field.count]
 
         joined = {}
