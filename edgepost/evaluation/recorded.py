@@ -11,16 +11,15 @@ from typing import Sequence
 from edgepost.documents import parse_json
 from edgepost.errors import InputError
 from edgepost.evaluation.dataset import Dataset, Picture, portable_path, some
-from edgepost.files import accessing, read_text
-from edgepost.sources.listing import RECORDING_SUFFIXES, list_recordings
+from edgepost.files import read_text
+from edgepost.sources.listing import list_recordings
 
 
 def holds_recordings(path: Path) -> bool:
     """Tells recordings from a model, which may be a folder too."""
-    with accessing("read", path):
-        if path.is_dir():
-            return any(path.glob("*.npz"))
-    return path.suffix in RECORDING_SUFFIXES
+    with suppress(InputError):
+        return bool(list_recordings([path]))
+    return False
 
 
 class Recordings:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from edgepost import checks
-from edgepost.errors import OptionError, attempt
+from edgepost.errors import InputError, OptionError, attempt
 from edgepost.files import accessing
 from edgepost.inspection.models import open_model
 from edgepost.inspection.subject import Subject, Take
@@ -46,21 +46,20 @@ def _open(
     described: Mapping[str, Sequence[Any]],
     cleanup: ExitStack,
 ) -> Subject:
-    first = paths[0]
-    if not _are_recordings(first):
-        with accessing("read", first):
-            first.stat()
+    first, is_described = paths[0], any(described.values())
+    if not is_described and _are_recordings(first):
+        return _open_recordings(paths, pictures)
+    with accessing("read", first):
+        first.stat()
     graph = first.with_suffix(".param") if first.suffix.lower() == ".bin" else None
-    if graph and graph.is_file() and not any(described.values()):
+    if graph and graph.is_file() and not is_described:
         first = graph
     is_dump = first.suffix.lower() in DUMP_SUFFIXES
-    if any(described.values()) and not is_dump:
+    if is_described and not is_dump:
         raise OptionError(
             f"{first} describes its own tensors. --shape, --dtype, --scale, "
             f"--zero-point and --axes are for dumps: {', '.join(DUMP_SUFFIXES)}."
         )
-    if _are_recordings(first) and not any(described.values()):
-        return _open_recordings(paths, pictures)
     if is_dump:
         return _open_dumps(paths, described, settings.imgsz, pictures)
     if first.is_dir() and any(first.glob("*.np[yz]")):
@@ -83,11 +82,11 @@ def _pictures_in(images: Path | None) -> list[Path]:
 
 
 def _are_recordings(path: Path) -> bool:
-    if path.is_dir():
-        return any(each.with_suffix(".json").is_file() for each in path.glob("*.npz"))
-    if path.suffix in (".npz", ".json"):
-        return path.with_suffix(".json").is_file()
-    return not path.exists() and Path(f"{path}.json").is_file()
+    """An .npz file that nothing describes is a dump."""
+    with suppress(InputError):
+        entries = list_recordings([path])
+        return any(entry.path.with_suffix(".json").is_file() for entry in entries)
+    return False
 
 
 def _open_recordings(sources: Sequence[Path], pictures: Sequence[Path]) -> Subject:

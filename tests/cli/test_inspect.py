@@ -185,6 +185,11 @@ def test_a_name_cannot_steer_the_terminal(edgepost):
     assert r"\x1b[2Jname" in text
 
 
+@pytest.mark.parametrize("name", ["sample", "sample.json", "s*", ""])
+def test_recordings_are_named_as_in_run(edgepost, name):
+    assert report(edgepost, SAMPLE.parent / name)["file"] == str(SAMPLE)
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_is_explained():
     ran = python(

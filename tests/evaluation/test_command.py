@@ -100,6 +100,12 @@ def test_recordings_need_no_pictures(scored, edgepost, data):
     assert (report["map50_95"], report["pictures"]) == (1, 3)
 
 
+@pytest.mark.parametrize("model", ["taken/a", "taken/a.json", "taken/a*"])
+def test_recordings_are_named_as_in_run(scored, edgepost, model):
+    edgepost(RECORD)
+    assert scored("--recorded-only", model=model)["pictures"] == 1
+
+
 def test_a_picture_without_a_recording(scored, edgepost):
     edgepost(RECORD)
     Path("taken/a.npz").unlink()
