@@ -23,7 +23,6 @@ from edgepost.errors import InputError, attempt
 from edgepost.files import SAMPLE, SAMPLE_PICTURE
 from edgepost.layout.hints import Hints
 from edgepost.layout.options import Options
-from edgepost.replay import Replayer
 from edgepost.runtimes import find_model
 from edgepost.sinks.base import Result, Sink
 from edgepost.sinks.window import WindowSink
@@ -87,7 +86,7 @@ class Job:
             )
             stack.enter_context(detector)
             stack.enter_context(self._interruption)
-            mixer = Mixer(sources, self._stop, detector.batch + 1)
+            mixer = Mixer(sources, self._stop, detector.batch)
             stack.enter_context(closing(mixer))
             stack.enter_context(outputs)  # complete before the sources close
             idle = next(
@@ -99,6 +98,8 @@ class Job:
         self._end(board, f", {detector.runtime}", undone)
 
     def replay(self, arguments: Sequence[str]) -> None:
+        from edgepost.replay import Replayer  # a run with a model starts sooner without
+
         if any(map(is_stream, arguments)):
             raise click.UsageError("A camera or a stream needs --model.")
         board = find_board(self._board)

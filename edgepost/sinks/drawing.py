@@ -127,6 +127,7 @@ def _draw_keypoints(picture: Array, found: Detections, thickness: int) -> None:
             cv2.circle(picture, point, radius, _colour(index), cv2.FILLED, cv2.LINE_AA)
 
 
+@lru_cache(maxsize=256)
 def _tag(
     text: str, colour: tuple[float, ...], thickness: int, font_file: str | None
 ) -> Array:

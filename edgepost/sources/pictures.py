@@ -58,7 +58,7 @@ class Pictures(Source):
         with ThreadPoolExecutor(_READERS) as readers:
             for entry in chain.from_iterable(self._entries):
                 reading.append(readers.submit(attempt, _shot, entry))
-                if len(reading) > _READERS:
+                if len(reading) == _READERS:
                     yield reading.popleft().result()
             while reading:
                 yield reading.popleft().result()
