@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections import deque
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from math import inf
-from pathlib import Path
 from threading import Event
 from time import perf_counter
 from typing import Callable, Generator, Iterable, Iterator
@@ -20,8 +18,7 @@ from edgepost.sinks.base import Result
 from edgepost.sources.base import Shot
 from edgepost.sources.listing import Entry
 from edgepost.sources.mixer import Mixer
-from edgepost.sources.pictures import Pictures, read_picture
-from edgepost.sources.recordings import Recording
+from edgepost.sources.pictures import Pictures
 from edgepost.types import Array
 from edgepost.workers.stream import Cue
 
@@ -87,16 +84,4 @@ def _result(shot: Shot, trace: Trace, detector: Detector) -> Result:
         detector.layout,
         milliseconds,
         partial(np.asarray, shot.picture),
-    )
-
-
-def record(detector: Detector, path: Path, model: Path) -> Recording:
-    """Runs the model on a picture file, and keeps its raw outputs."""
-    trace, layout = detector.trace(read_picture(path)), detector.layout
-    specs = tuple(
-        replace(spec, shape=(len(output), *spec.shape[1:]), axes=settled.axes)
-        for spec, output, settled in zip(trace.specs, trace.outputs, layout.tensors)
-    )
-    return Recording(
-        specs, trace.outputs, trace.letterbox, layout, model.name, path.name
     )

@@ -1,4 +1,4 @@
-"""Turns recordings into Results, with no model."""
+"""Makes recordings with a model, and turns them into Results with none."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from edgepost.detector import Detector
 from edgepost.errors import LayoutError
 from edgepost.files import SAMPLE
 from edgepost.findings.watch import Watch
@@ -16,10 +17,22 @@ from edgepost.postprocessor import CACHED_SIZES, Postprocessor
 from edgepost.sinks.base import Result
 from edgepost.sources.base import Origin
 from edgepost.sources.listing import Entry
-from edgepost.sources.pictures import picture_of_size
+from edgepost.sources.pictures import picture_of_size, read_picture
 from edgepost.sources.recordings import Recording, read_recording
 from edgepost.timing import Stopwatch
 from edgepost.types import Array
+
+
+def record_picture(detector: Detector, path: Path, model: Path) -> Recording:
+    """Runs the model on a picture file, and keeps its raw outputs."""
+    trace, layout = detector.trace(read_picture(path)), detector.layout
+    specs = tuple(
+        replace(spec, shape=(len(output), *spec.shape[1:]), axes=settled.axes)
+        for spec, output, settled in zip(trace.specs, trace.outputs, layout.tensors)
+    )
+    return Recording(
+        specs, trace.outputs, trace.letterbox, layout, model.name, path.name
+    )
 
 
 class Replayer:

@@ -12,16 +12,15 @@ import numpy as np
 from edgepost import checks
 from edgepost.detections import Detections
 from edgepost.errors import BackendError
+from edgepost.sources.base import USUAL_RATE, Origin, Source
 from edgepost.types import Array
 
 if TYPE_CHECKING:
     from edgepost.sinks.base import Result
-    from edgepost.sources.base import Origin, Source
 
 _OLDEST_PYTHON = (3, 10)
 _LOW_SCORE = 0.1  # where ByteTrack's second association starts, in its paper
 _CLASS_SPACING = 2.0**20  # pixels; in doubles, this costs the boxes no precision
-_USUAL_RATE = 30.0
 # ByteTrack forgets a track after a second, so a slower pace would confirm none.
 _SLOWEST_RATE = 4.0
 _FASTEST_RATE = 240.0  # some cameras give their clock's 90 kHz as their rate
@@ -85,7 +84,7 @@ class _Sequence:
     def __init__(self, rate: float | None, least_score: float) -> None:
         from trackers import ByteTrackTracker
 
-        rate = rate if rate and 0 < rate <= _FASTEST_RATE else _USUAL_RATE
+        rate = rate if rate and 0 < rate <= _FASTEST_RATE else USUAL_RATE
         self._rate = max(rate, _SLOWEST_RATE)
         self._bytetrack = ByteTrackTracker(
             frame_rate=self._rate,

@@ -35,9 +35,9 @@ def record(
     A SOURCE is a picture or a folder of pictures. `edgepost run` replays the
     recordings on any machine, without the model.
     """
-    from edgepost import pipeline
     from edgepost.detector import Detector
     from edgepost.files import UniqueNames
+    from edgepost.replay import record_picture
     from edgepost.sources.listing import list_pictures
     from edgepost.sources.recordings import Recording, write_recording
 
@@ -59,7 +59,7 @@ def record(
     with Detector(model, check=False, **options) as detector:
 
         def take(job: tuple[Path, Path]) -> tuple[Recording, Path]:
-            return pipeline.record(detector, job[0], model), job[1]
+            return record_picture(detector, job[0], model), job[1]
 
         outcomes = map(partial(attempt, take), jobs)
         for recording, path in each_readable(outcomes, len(jobs)):

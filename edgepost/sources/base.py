@@ -12,6 +12,8 @@ from typing import Any, Callable, Generator, Iterable, Mapping, Union
 from edgepost.errors import InputError
 from edgepost.types import Array
 
+USUAL_RATE = 30.0  # frames a second, for a video that does not tell
+
 
 @dataclass(frozen=True, eq=False)
 class Origin:

@@ -13,14 +13,13 @@ from typing import Any, Callable, Generator, Sequence
 from edgepost.errors import InputError
 from edgepost.files import accessing
 from edgepost.sources import capture, gstreamer
-from edgepost.sources.base import Origin, Shot, Shots, Source
+from edgepost.sources.base import USUAL_RATE, Origin, Shot, Shots, Source
 from edgepost.sources.capture import Decoded, Decoding
 from edgepost.sources.damage import Gaps, is_cut_short
 from edgepost.timing import Stopwatch
 
 Decode = Callable[[Event], Decoding]
 
-_USUAL_RATE = 30.0
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 4.0
 _HOPE_SECONDS = 3
 
@@ -53,11 +52,11 @@ class Video(Source):
 
     def _begin(self, first: Decoded) -> None:
         self.live = self.drops = first.live
-        self.rate = first.rate if 0 < first.rate <= 1000 else _USUAL_RATE
+        self.rate = first.rate if 0 < first.rate <= 1000 else USUAL_RATE
 
     def _shot(self, decoded: Decoded, milliseconds: dict[str, float]) -> Shot:
         # A bare H.264 file has no times.
-        seconds = decoded.seconds or self._frames / (self.rate or _USUAL_RATE)
+        seconds = decoded.seconds or self._frames / (self.rate or USUAL_RATE)
         details: dict[str, Any] = {"seconds": round(seconds, 3)}
         if self.live:  # its reads are mostly waits
             details, milliseconds = {"timestamp": round(time.time(), 3)}, {}
@@ -119,7 +118,7 @@ class VideoFile(Video):
         try:
             with closing(self._connection(stop)) as shots:
                 for shot in shots:
-                    gaps.see(shot.origin.details["seconds"], self.rate or _USUAL_RATE)
+                    gaps.see(shot.origin.details["seconds"], self.rate or USUAL_RATE)
                     yield shot
             if is_cut:
                 raise InputError(f"it is cut short, after {self._frames} frames")

@@ -120,10 +120,6 @@ class TensorRtRuntime(Runtime):
         ):
             self._held[f"graph {slot}"] = graph
 
-    @property
-    def replays_graphs(self) -> bool:
-        return any(name.startswith("graph") for name in self._held)
-
     def _outputs_of(
         self, run: Any, tensor: Array, buffers: _Buffers, stream: Any
     ) -> list[bytes]:
