@@ -40,7 +40,7 @@ class ResultGuard:
 
     def _check_classes(self, found: Detections) -> None:
         count = len(self._layout.names)
-        if found.class_id.max() >= count:
+        if found.class_id[found.class_id.argmax()] >= count:  # quicker than max()
             raise LayoutError(
                 f"The model reports a class beyond the {count} that have names. Give "
                 "all the names that it was trained with."

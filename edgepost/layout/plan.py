@@ -22,6 +22,7 @@ from edgepost.types import Array, Size
 MAX_INDEX = 2**31 - 1
 
 _SCORE_ROLES = ("objectness", "classes")
+_ZERO, _ONE = np.array(0, np.float32), np.array(1, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +193,8 @@ def activate(values: Array, activation: str) -> Array:
     if activation == "none":
         return values
     if activation == "clamp":
-        return np.minimum(np.maximum(values, np.float32(0)), np.float32(1))
+        clamped: Array = np.minimum(np.maximum(values, _ZERO), _ONE)
+        return clamped
     # Doubles round to the same float32 on every CPU and GPU.
     odds_against = np.exp(np.minimum(-values.astype(np.float64), 700))
     result: Array = (1 / (1 + odds_against)).astype(np.float32)

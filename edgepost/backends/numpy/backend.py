@@ -11,7 +11,7 @@ from edgepost.backends.base import Backend, Letterboxes
 from edgepost.backends.extras import add_extras
 from edgepost.backends.numpy.decode import Decoder
 from edgepost.backends.numpy.gather import Gather
-from edgepost.backends.numpy.nms import suppress
+from edgepost.backends.numpy.nms import Nms
 from edgepost.backends.numpy.prototypes import mix
 from edgepost.detections import Detections
 from edgepost.layout.matching import Signature, host_array
@@ -25,26 +25,27 @@ class Program:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._decoder = Decoder(plan)
+        self._nms = Nms(plan)
         self._has_extras = plan.layout.task != "detect"
         self._extras = plan.extras and Gather.of_real(plan.readings(plan.extras))
 
     def detect(self, arrays: Sequence[Array], image: int, slot: int) -> Detections:
-        candidates = self._decoder.candidates(arrays, image, slot)
-        kept = suppress(candidates, self._plan)
+        plan, candidates = self._plan, self._decoder.candidates(arrays, image, slot)
+        kept = self._nms.kept(candidates)
         corners, scores, class_id, cells, angles = candidates
         found = Detections(
             corners.take(kept, 0), scores.take(kept), class_id.take(kept)
         )
         if self._has_extras:
             cells = cells.take(kept)
-            values = np.empty((len(cells), self._plan.extra_count), np.float32)
+            values = np.empty((len(cells), plan.extra_count), np.float32)
             if not self._extras and angles is not None:
                 values[:, 0] = angles.take(kept)
             elif self._extras and len(cells):
                 order = cells.argsort()
                 values[order] = self._extras.rows(arrays, image, cells.take(order))
-            mixer = partial(mix, self._plan, arrays, image)
-            add_extras(self._plan, found, cells, values, mixer)
+            mixer = partial(mix, plan, arrays, image)
+            add_extras(plan, found, cells, values, mixer)
         return found
 
 

@@ -17,7 +17,7 @@ class Boxes:
 
     def __init__(self, plan: Plan) -> None:
         coding, places = plan.coding, plan.cell_places
-        self._centred = coding.centred
+        self._centred, self._decoded = coding.centred, coding.decoded
         self._origins = np.tile((places[:, :2] + coding.origin) * places[:, 2:], 2)
         if coding.centred:
             self._origins[:, 2:] = 0
@@ -42,8 +42,7 @@ class Boxes:
             sums = values.dot(self._moments)
             values = self._factors.take(cells, 0)
             values *= sums[:, :4] / sums[:, 4:]
-        corners: Array = self._origins.take(cells, 0)
-        corners += values
+        corners = values if self._decoded else self._origins.take(cells, 0) + values
         if self._centred:
             corners = corners.dot(_CENTRE_TO_CORNERS)
         elif angles is not None:

@@ -62,6 +62,7 @@ class FloatCurves:
             for start, end in zip(starts, [*starts[1:], None])
             if activations[start] != "none"
         ]
+        self._in_pixels = plan.coding.unit == "pixel"
         self._factors = np.vstack([level.box_factors for level in plan.levels])
         self._groups = _group_of_each_cell(plan)
 
@@ -69,6 +70,8 @@ class FloatCurves:
         values = raw.copy()
         for run, activation in self._runs:
             values[:, run] = activate(values[:, run], activation)
+        if self._in_pixels:
+            return values
         factors = self._factors
         if len(factors) > 1:
             factors = factors.take(self._groups.take(cells), 0)

@@ -37,9 +37,13 @@ class Decoder:
         self._gates: dict[int, Gate] = {}
         self._gather = Gather([level.scored for level in plan.levels])
         self._curves = (TableCurves if self._gather.gives_codes else FloatCurves)(plan)
+        self._ordered_as = np.dtype(
+            np.int32 if self._gather.gives_codes else np.float32
+        )
         self._boxes = Boxes(plan)
         self._wanted = None if plan.wanted.all() else plan.wanted.astype(np.float32)
         level = plan.layout.levels[0]
+        self._last_class = np.array(len(plan.wanted) - 1, np.float32)
         self._box_count = level.box.count
         self._first_class = level.box.count + bool(level.objectness)
         row_length = self._first_class + level.classes.count
@@ -65,8 +69,8 @@ class Decoder:
         if self._singles or not self._gather.gives_codes:
             for role, gather in self._singles.items():
                 singles[role] = gather.rows(arrays, image, cells)[:, 0]
-            sound = _sound(raw, cells, singles)
-            if sound is not None:
+            if failed := _unsound(raw, cells, singles):
+                sound = np.column_stack(failed).all(axis=1)
                 if not sound.any():
                     return _NOTHING
                 cells, raw = cells[sound], raw[sound]
@@ -82,10 +86,11 @@ class Decoder:
         first = self._first_class
         if named is None:
             # The curves only rise, so the best raw value is the best class.
-            best = raw[:, first:].argmax(1)
+            # NumPy's argmax is slow on short rows of bytes.
+            best = raw[:, first:].astype(self._ordered_as, copy=False).argmax(1)
             raw[:, first] = raw.take(best + self._class_starts[: len(best)])
         else:
-            best = np.minimum(named.round(), len(self.plan.wanted) - 1).astype(np.int64)
+            best = np.rint(np.minimum(named, self._last_class)).astype(np.int64)
         values = self._curves.columns(raw[:, : first + 1], cells)
         if first > self._box_count:
             scores = np.multiply(values[:, first], values[:, first - 1], dtype="f4")
@@ -124,16 +129,11 @@ class Decoder:
         return radians
 
 
-def _sound(raw: Array, cells: Array, singles: dict[str, Array]) -> Array | None:
-    """Tells which rows are in use and finite, unless plainly all are."""
-    finite = np.isfinite(raw)
-    if not singles and finite.all():
-        return None
-    sound = np.asarray(finite.all(axis=1))
-    for values in singles.values():
-        sound &= np.isfinite(values)
+def _unsound(raw: Array, cells: Array, singles: dict[str, Array]) -> list[Array]:
+    """Returns those tests of being finite and in use that some row fails."""
+    tests = [np.isfinite(raw), *map(np.isfinite, singles.values())]
     if "class_id" in singles:
-        sound &= singles["class_id"] > -0.5
+        tests.append(singles["class_id"] > -0.5)
     if "row_count" in singles:
-        sound &= cells < singles["row_count"]
-    return sound
+        tests.append(cells < singles["row_count"])
+    return [passed for passed in tests if np.count_nonzero(passed) < passed.size]

@@ -37,7 +37,10 @@ class Gather:
 
     def rows(self, arrays: Sequence[Array], image: int, cells: Array) -> Array:
         """Returns a row for each of `cells`, which must not fall or be empty."""
-        ends = cells.searchsorted(self._level_ends).tolist()
+        if len(self._level_ends) == 1:
+            ends = [len(cells)]
+        else:
+            ends = cells.searchsorted(self._level_ends).tolist()
         columns = []
         for cell_starts, levels in self._runs:
             starts, parts, begin = cell_starts.take(cells), [], 0

@@ -1,133 +1,128 @@
-"""Non-maximum suppression."""
+"""Non-maximum suppression of many boxes, whatever their shape.
+
+Only boxes of one lane compete: of one class, or all if that is agnostic. Greedy NMS
+gets a few boxes at a time, and the rest of a crowd is tested in bulk against those
+that it keeps. Work goes down the order of the scores, and stops at `max_det`.
+"""
 
 from __future__ import annotations
 
-import struct
-from functools import lru_cache
-from typing import Any
+from typing import Iterator, Protocol
 
-import cv2
 import numpy as np
 
 from edgepost.backends.numpy.candidates import Candidates
 from edgepost.backends.numpy.ranking import best_first
-from edgepost.backends.numpy.rotated import suppress_ranked
-from edgepost.layout.options import MAX_CANDIDATES, Options
+from edgepost.backends.numpy.rotated import Gaussians
+from edgepost.backends.numpy.upright import Rectangles, SmallNms
 from edgepost.layout.plan import Plan
 from edgepost.types import Array
 
-_CORNERS_TO_RECTANGLE = np.array(
-    [[1, 0, -1, 0], [0, 1, 0, -1], [0, 0, 1, 0], [0, 0, 0, 1]], np.float64
-)
-# Classes are moved this many pixels apart; doubles keep the coordinates exact.
-_CLASS_SPACING = np.array(2.0**20)
-_ZERO = np.array(0.0)
-_EQUAL_SCORES = np.ones(MAX_CANDIDATES, np.float32)
-_ROW = struct.Struct("4d")
-_SMALLEST_BLOCK = 400
-_GROUP_SIZE = 64
-_PAIRS_AT_ONCE = 1 << 19
+_FEW = 400
+_FIRST_WINDOW, _LATER_WINDOWS = 1200, 4096
+_GROUP_SIZE = 80
+_SMALLEST_CROWD = 2 * _GROUP_SIZE
+_PAIRS_AT_ONCE = 24_000  # their arrays stay in the cache
 
 
-def suppress(candidates: Candidates, plan: Plan) -> Array:
-    """Returns the indices of the best candidates above `conf` that survive."""
-    corners, scores, class_id, _, angles = candidates
-    options = plan.options
-    if not len(scores) or plan.layout.end2end:
-        kept = best_first(scores, options.conf) if len(scores) else class_id
-    elif angles is not None:
-        order = best_first(scores, options.conf)
-        ranked = corners.take(order, 0), angles.take(order), class_id.take(order)
-        kept = order.take(suppress_ranked(*ranked, plan))
-    else:
-        kept = _suppress_upright(corners, scores, class_id, options)
-    return kept[: options.max_det]
+class Shapes(Protocol):
+    """Boxes by lane, and within a lane by rank. Methods take their numbers, rising."""
+
+    lanes: Array
+
+    def greedy(self, boxes: Array) -> Array:
+        """Returns those that greedy NMS keeps."""
+
+    def overlaps(self, few: Array, many: Array) -> Array:
+        """Returns a row of verdicts for each of `few`, whatever the lanes."""
 
 
-def _suppress_upright(
-    corners: Array, scores: Array, class_id: Array, options: Options
-) -> Array:
-    rectangles = corners.dot(_CORNERS_TO_RECTANGLE)
-    if not options.agnostic:
-        left = rectangles[:, 0]
-        left += class_id * _CLASS_SPACING
-    flat = rectangles[:, 2:] <= _ZERO
-    if np.count_nonzero(flat):
-        # OpenCV takes any two boxes without area as equal. These overlap nothing.
-        rectangles[flat.any(axis=1), 2:] = -1
-    if len(scores) <= _SMALLEST_BLOCK and options.nms == "exact":
-        return _greedy(rectangles, options.iou, scores, options.conf)
-    order = best_first(scores, options.conf)
-    return order.take(
-        _in_blocks(rectangles.take(order, 0), class_id.take(order), options)
-    )
+class Nms:
+    """Chooses the candidates that become detections."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._options = plan, plan.options
+        self._fast = plan.options.nms == "fast"
+        lanes = np.arange(len(plan.wanted)) * (not plan.options.agnostic)
+        # NumPy sorts short integers by radix.
+        self._lanes = lanes.astype(np.min_scalar_type(len(lanes)))
+        self._small = SmallNms(lanes, plan.options.iou)
+
+    def kept(self, candidates: Candidates) -> Array:
+        """Returns their indices, best first."""
+        corners, scores, class_id, _, angles = candidates
+        conf = self._options.conf
+        if not len(scores):
+            return class_id
+        if self._plan.layout.end2end:
+            kept = best_first(scores, conf)
+        elif len(scores) <= _FEW and angles is None and not self._fast:
+            small = self._small
+            kept = small.kept(small.rectangles(corners, class_id), scores, conf)
+        else:
+            with np.errstate(all="ignore"):
+                kept = self._in_windows(candidates, best_first(scores, conf))
+        return kept[: self._options.max_det]
+
+    def _in_windows(self, candidates: Candidates, ranked: Array) -> Array:
+        kept, done = ranked[:0], 0
+        while done < len(ranked) and len(kept) < self._options.max_det:
+            rivals = ranked[:done] if self._fast else kept
+            # Rivals are tested again with each window, so it must outgrow them.
+            size = max(_LATER_WINDOWS, 3 * len(rivals)) if done else _FIRST_WINDOW
+            window = np.concatenate([rivals, ranked[done : done + size]])
+            kept, done = self._survivors(candidates, window), done + size
+        return kept
+
+    def _survivors(self, candidates: Candidates, window: Array) -> Array:
+        lanes = self._lanes.take(candidates.class_id.take(window))
+        order = lanes.argsort(kind="stable")
+        lanes, chosen = lanes.take(order), window.take(order)
+        corners, angles = candidates.corners.take(chosen, 0), candidates.angles
+        shapes: Shapes = (
+            Rectangles(corners, lanes, self._small)
+            if angles is None
+            else Gaussians(corners, angles[chosen], lanes, self._plan.rotated_limit)
+        )
+        kept = []
+        for group in _groups(lanes):
+            kept.append(_greedy(shapes, group))
+            if self._fast:  # it keeps only some of what greedy NMS keeps
+                kept[-1] = _unbeaten(shapes, group, kept[-1], mixed=True)
+        survivors: Array = window.take(np.sort(order.take(np.concatenate(kept))))
+        return survivors
 
 
-def _greedy(rectangles: Array, iou: float, scores: Any, conf: float) -> Array:
-    """Returns the kept indices, best first. OpenCV's sort is stable."""
-    boxes = list(_ROW.iter_unpack(rectangles.data))  # what OpenCV converts quickest
-    return np.asarray(cv2.dnn.NMSBoxes(boxes, scores, conf, _limit(iou)), np.intp)
+def _groups(lanes: Array) -> Iterator[Array]:
+    """Yields the boxes of one large lane, or of several small ones."""
+    counts, begin, end = np.bincount(lanes), 0, 0
+    for count in counts[counts > 0].tolist():
+        if end > begin and end + count - begin > _GROUP_SIZE:
+            yield np.arange(begin, end)
+            begin = end
+        end += count
+    yield np.arange(begin, end)
 
 
-def _greedy_by_class(rectangles: Array, class_id: Array, iou: float) -> Array:
-    """For ranked boxes. It spares most tests between different classes."""
-    order = class_id.argsort(kind="stable")
-    classes = class_id.take(order)
-    cuts = np.unique(classes.searchsorted(classes[::_GROUP_SIZE])).tolist()
+def _greedy(shapes: Shapes, boxes: Array) -> Array:
     kept = []
-    for begin, end in zip(cuts, [*cuts[1:], len(order)]):
-        group, scores = order[begin:end], _EQUAL_SCORES[begin:end]
-        kept.append(group.take(_greedy(rectangles.take(group, 0), iou, scores, 0)))
-    return np.sort(np.concatenate(kept))
+    while len(boxes) >= _SMALLEST_CROWD:
+        kept.append(shapes.greedy(boxes[:_GROUP_SIZE]))
+        boxes = _unbeaten(shapes, kept[-1], boxes[_GROUP_SIZE:])
+    last = shapes.greedy(boxes)
+    return np.concatenate([*kept, last]) if kept else last
 
 
-@lru_cache(maxsize=32)
-def _limit(iou: float) -> float:
-    """Rounds as OpenCV rounds an overlap, so that one of just `iou` is not above it."""
-    return float(np.float32(1) - np.float32(1 - iou))
-
-
-def _in_blocks(rectangles: Array, class_id: Array, options: Options) -> Array:
-    """Works down the score order, and stops once `max_det` boxes are certain."""
-    # NumPy sorts bytes by radix. Classes that share one are merely tested together.
-    classes = class_id.astype(np.uint8) * (not options.agnostic)
-    survivors = result = np.empty(0, np.intp)
-    done = 0
-    while done < len(rectangles) and len(result) < options.max_det:
-        # Survivors are tested again with each block, so blocks must outgrow them.
-        missing = options.max_det - len(result)
-        size = max(_SMALLEST_BLOCK, 2 * missing, 4 * len(survivors))
-        end = min(done + size, len(rectangles))
-        block = np.concatenate([survivors, np.arange(done, end)])
-        known = len(survivors)
-        survivors = block.take(
-            _greedy_by_class(
-                rectangles.take(block, axis=0), classes.take(block), options.iou
-            )
-        )
-        fresh = survivors[known:]
-        if options.nms == "fast":
-            fresh = fresh[_unrivalled(rectangles[:end], fresh, options.iou)]
-        result, done = np.concatenate([result, fresh]), end
-    return result
-
-
-def _unrivalled(rectangles: Array, chosen: Array, iou: float) -> Array:
-    """Tells for each chosen box whether no better one overlaps it, kept or not."""
-    left, top, width, height = np.ascontiguousarray(rectangles.T)
-    right, bottom, area = left + width, top + height, width * height
-    free = np.ones(len(chosen), bool)
-    step = 1 + _PAIRS_AT_ONCE // len(rectangles)
-    for begin in range(0, len(chosen), step):
-        group = chosen[begin : begin + step, None]
-        touching = (left < right[group]) & (right > left[group])
-        touching &= np.arange(len(left)) < group
-        row, rival = np.divmod(np.flatnonzero(touching), len(left))
-        box = group[row, 0]
-        across = np.minimum(right[box], right[rival]) - np.maximum(
-            left[box], left[rival]
-        )
-        down = np.minimum(bottom[box], bottom[rival]) - np.maximum(top[box], top[rival])
-        shared = across * np.maximum(down, 0)
-        free[begin + row[shared > iou * (area[box] + area[rival] - shared)]] = False
-    return free
+def _unbeaten(
+    shapes: Shapes, rivals: Array, boxes: Array, mixed: bool = False
+) -> Array:
+    """Unless `mixed`, every rival is better than every box, and of its lane."""
+    while len(boxes) and len(rivals):
+        step = 1 + _PAIRS_AT_ONCE // len(boxes)
+        some, rivals = rivals[:step], rivals[step:]
+        beaten = shapes.overlaps(some, boxes)
+        if mixed:
+            beaten &= some[:, None] < boxes
+            beaten &= shapes.lanes[some, None] == shapes.lanes[boxes]
+        boxes = boxes.compress(~beaten.any(0))
+    return boxes
