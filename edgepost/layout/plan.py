@@ -114,21 +114,21 @@ class Plan:
     def cell_count(self) -> int:
         return self.levels[-1].first_cell + self.levels[-1].cell_count
 
-    @property
+    @cached_property
     def coding(self) -> BoxCoding:
         return BOX_CODINGS[self.layout.box_coding]
 
-    @property
+    @cached_property
     def angle_terms(self) -> tuple[float, float]:
         """The factor and the shift that turn an angle field into radians."""
         return ANGLE_CODINGS[self.layout.angle_coding or "radians"]
 
-    @property
+    @cached_property
     def extras(self) -> str | None:
         """The role that is read only for the boxes that survive."""
         return {"segment": "coefficients", "pose": "keypoints"}.get(self.layout.task)
 
-    @property
+    @cached_property
     def extra_count(self) -> int:
         """The values per surviving box beyond the box: its extras, or its angle."""
         level = self.layout.levels[0]
@@ -147,7 +147,7 @@ class Plan:
             part[..., 2] = level.stride
         return places
 
-    @property
+    @cached_property
     def rotated_limit(self) -> float:
         """ProbIoU is above `iou` where the Bhattacharyya distance is below this."""
         return -math.log(1 + 1e-7 - (1 - self.options.iou) ** 2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from operator import attrgetter
 from typing import Any, Sequence
 
 import numpy as np
@@ -17,6 +18,8 @@ from edgepost.detections import Detections
 from edgepost.layout.matching import Signature, host_array
 from edgepost.layout.plan import Plan
 from edgepost.types import Array
+
+_SHAPE_AND_TYPE = attrgetter("shape", "dtype")
 
 
 class Program:
@@ -60,7 +63,7 @@ class NumpyBackend(Backend[Program]):
             x if type(x) is np.ndarray and x.flags.c_contiguous else host_array(x)
             for x in outputs
         ]
-        return tuple([(array.shape, array.dtype) for array in arrays]), arrays
+        return tuple(map(_SHAPE_AND_TYPE, arrays)), arrays
 
     def compile(self, plan: Plan) -> Program:
         return Program(plan)

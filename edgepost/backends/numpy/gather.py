@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Sequence
+from typing import Callable, Sequence
 
 import numpy as np
 
 from edgepost.layout.plan import Reading
+from edgepost.layout.tensors import TensorSpec
 from edgepost.types import Array
 
 
@@ -55,8 +56,7 @@ class Gather:
 class _LevelGather:
     def __init__(self, reading: Reading, keep_codes: bool) -> None:
         address = reading.address
-        as_they_are = keep_codes or reading.spec.dtype == "float32"
-        self._spec = None if as_they_are else reading.spec
+        self._convert = None if keep_codes else _to_real(reading.spec)
         self._tensor = address.tensor
         self._dtype = np.dtype(reading.spec.dtype)
         self._image_step = address.image_step
@@ -85,7 +85,13 @@ class _LevelGather:
             index = self._spans.take(starts % len(self._spans), axis=0)
             index += starts[:, None]
             rows = array.ravel()[origin:].take(index)
-        return rows if self._spec is None else self._spec.dequantize(rows)
+        return self._convert(rows) if self._convert else rows
+
+
+def _to_real(spec: TensorSpec) -> Callable[[Array], Array] | None:
+    if spec.quantized:  # negative codes index from the end
+        return np.roll(spec.dequantize(spec.codes()), spec.codes()[0]).take
+    return None if spec.dtype == "float32" else spec.dequantize
 
 
 def _cell_starts(reading: Reading) -> Array:
