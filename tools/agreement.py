@@ -12,8 +12,8 @@ from edgepost.types import Array
 
 # Peers round differently, which can move an overlap across the threshold.
 LEAST_AGREEMENT = 0.995
-# Ultralytics enlarges masks in two steps, which moves their edges a little.
-_MASK_OVERLAP = 0.9
+# Ultralytics cuts the padding off at whole prototype pixels, which moves thin masks.
+_MASK_OVERLAP = 0.8
 _TOLERANCE = [0.01, 0.01, 0.01, 0.01, 1e-5, 0]
 
 

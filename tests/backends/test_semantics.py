@@ -66,3 +66,18 @@ def test_classes_filters_after_the_best_class_is_chosen(detect):
 def test_boxes_without_area_overlap_nothing(detect, nms):
     cells = {(0, anchor, 2, 2): cell(1, size=0) for anchor in range(2)}
     assert len(detect({**cells, (0, 2, 2, 2): cell(0.5)}, iou=0, nms=nms)) == 3
+
+
+@pytest.mark.parametrize(
+    ("size", "iou", "kept"), [(0.5, 0.45, 2), (0.5, 0.45 - 1e-5, 1), (0, 0, 2)]
+)
+@pytest.mark.parametrize("between", [500, 1300], ids=["a crowd", "a long way"])
+def test_the_same_holds_far_apart_in_rank(backend, size, iou, kept, between):
+    specks = [(0, 2, 8 + index // 40, index % 40) for index in range(between)]
+    cells = {(0, 0, 3, 3): cell(1, size=size), (0, 1, 3, 3): cell(0.5, size=size)}
+    cells.update(dict.fromkeys(specks, cell(0.75)))
+    export = planted_export(
+        cells, (352, 320), anchors=[[(40, 40), (18, 40), (1, 1)]] * 3
+    )
+    post = Postprocessor(export.layout(), backend, iou=iou, max_det=2000)
+    assert len(post(export.outputs)[0]) == between + kept
