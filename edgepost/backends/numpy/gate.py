@@ -10,8 +10,6 @@ from edgepost.layout.addressing import Slab
 from edgepost.layout.plan import LevelPlan, Plan
 from edgepost.types import Array
 
-_FEWEST_PLANES_TO_SIFT = 16
-
 
 class Gate:
     """Compares all levels into one mask, which it owns."""
@@ -69,9 +67,7 @@ class _Scan:
         elif len(verdicts) == shape[0]:
             self.judge, self._verdicts = self._compare_all, verdicts.reshape(shape)
         else:
-            sifts = size > 1 and shape[0] >= _FEWEST_PLANES_TO_SIFT
-            self.judge = self._sift_planes if sifts else self._compare_best
-            self._verdicts = verdicts.reshape(shape[1:])
+            self.judge, self._verdicts = self._compare_best, verdicts.reshape(shape[1:])
 
     def _compare_all(self, values: Array) -> None:
         self._compare(values, self._threshold, self._verdicts)
@@ -79,14 +75,6 @@ class _Scan:
     def _compare_best(self, planes: Array) -> None:
         best = self._best_of(planes, 0, None, self._best)
         self._compare(best, self._threshold, self._verdicts)
-
-    def _sift_planes(self, planes: Array) -> None:
-        """Few classes show in a picture, and a pass that only reads is the quickest."""
-        peaks = self._best_of(planes, tuple(range(1, planes.ndim)))
-        (lit,) = self._compare(peaks, self._threshold).nonzero()
-        if 4 * len(lit) < len(planes):
-            planes = planes[lit] if len(lit) else planes[:1]
-        self._compare_best(planes)
 
     def _trace_hits(self, blocks: Array) -> None:
         """Compares every channel, and traces the few that pass back to their cells."""
