@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from contextlib import redirect_stdout
 from importlib.metadata import version
 from itertools import cycle, islice
 from pathlib import Path
@@ -93,7 +94,7 @@ class Table:
         print(f"| | {OURS} | {PEER} | Gain | {FLOOR} |\n|---|--:|--:|--:|--:|")
         for row, samples in self._rows.items():
             medians = {name: median(values) for name, values in samples.items()}
-            cells = defaultdict(str, {name: f"{x:.3g}" for name, x in medians.items()})
+            cells = defaultdict(str, {name: _rounded(x) for name, x in medians.items()})
             gain = ""
             if PEER in medians:
                 ratio = medians[OURS] / medians[PEER]
@@ -121,7 +122,8 @@ def main(model: str, pictures: Path, frames: int, starts: int) -> None:
         time_starts(table, model, files[0], starts)
         same, total = time_commands(table, model, files[0].parent, video, frames)
         # Last, as importing Ultralytics changes the environment that commands get.
-        time_library(table, model, [*map(read_picture, files)])
+        with redirect_stdout(sys.stderr):
+            time_library(table, model, [*map(read_picture, files)])
 
     packages = "numpy", "onnxruntime", "ultralytics", "torch"
     nms = "torchvision's" if "torchvision" in sys.modules else "none, or its own"
@@ -229,6 +231,10 @@ def _add_call(
         "pre- and post-processing, ms": _around_inference(stages),
     }.items():
         table.add(f"`Detector`: {row}", name, value)
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
 
 
 def _around_inference(milliseconds: dict[str, float]) -> float:
