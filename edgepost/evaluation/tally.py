@@ -71,7 +71,7 @@ class Tally:
             truths = [self._truth_row(*each) for each in objects[category]]
             chosen = np.flatnonzero(categories == category)
             places = _pooled(pictures[chosen], [i for i, _ in objects[category]])
-            columns = places.tolist(), scores[chosen].tolist(), shapes[chosen].tolist()
+            columns = (c.tolist() for c in (places, scores[chosen], shapes[chosen]))
             precision = average_precision(
                 self.measure.iou_type,
                 truths,
