@@ -109,7 +109,8 @@ class Table:
 @click.argument("pictures", type=click.Path(exists=True, path_type=Path))
 @click.option("--frames", default=32, type=click.IntRange(2), help="In each source.")
 @click.option("--starts", default=5, help="How often to time the first result.")
-def main(model: str, pictures: Path, frames: int, starts: int) -> None:
+@click.option("--rounds", default=1, help="How often to time each whole command.")
+def main(model: str, pictures: Path, frames: int, starts: int, rounds: int) -> None:
     table = Table()
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
@@ -120,7 +121,9 @@ def main(model: str, pictures: Path, frames: int, starts: int) -> None:
         )
         files, video = make_sources(pictures, frames, work)
         time_starts(table, model, files[0], starts)
-        same, total = time_commands(table, model, files[0].parent, video, frames)
+        sources = {"Video": video, "JPEGs": files[0].parent}
+        counts = [time_commands(table, model, sources, frames) for _ in range(rounds)]
+        same, total = np.sum(counts, axis=0)
         # Last, as importing Ultralytics changes the environment that commands get.
         with redirect_stdout(sys.stderr):
             time_library(table, model, [*map(read_picture, files)])
@@ -166,12 +169,12 @@ def time_starts(table: Table, model: str, picture: Path, starts: int) -> None:
 
 
 def time_commands(
-    table: Table, model: str, folder: Path, video: Path, frames: int
+    table: Table, model: str, sources: dict[str, Path], frames: int
 ) -> tuple[int, int]:
     """Returns how many boxes both give, and how many there are."""
     floor, same, total = _run(_script(INFER, model, frames)), 0, 0
-    for kind, source in {"Video": video, "JPEGs": folder}.items():
-        for save in (None, video.with_name("saved")):
+    for kind, source in sources.items():
+        for save in (None, source.with_name("saved")):
             case = f"{kind}, saved" if save else kind
             runs = {n: _run(c) for n, c in _commands(model, source, save).items()}
             for name, run in {**runs, FLOOR: floor}.items():
