@@ -1,6 +1,6 @@
 """Times `edgepost eval` on a made-up data set of the size of COCO val2017.
 
-python -m tests.evaluation.scale tests/data/recordings/yolov5n-sigmoid/000000004134
+python tools/benchmark_eval.py tests/data/recordings/yolov5n-sigmoid/000000004134
 """
 
 import json
@@ -18,7 +18,7 @@ from edgepost.layout.names import default_names
 PICTURES, OBJECTS, POINTS = 5000, 36781, 30
 
 
-def write_set(recording, folder):
+def write_set(recording: Path, folder: Path) -> Path:
     """Every picture is the one recording; a third of the objects are people."""
     described = json.loads(recording.with_suffix(".json").read_text())
     described = {k: v for k, v in described.items() if not k.startswith("expected")}
@@ -50,7 +50,7 @@ def write_set(recording, folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         file = write_set(Path(sys.argv[1]), Path(scratch))
-        command = [sys.executable, "-c", "from edgepost.cli import main; main()"]
+        command = [sys.executable, "-m", "edgepost"]
         command += ["eval", "--model", scratch, "--data", file, "--no-check"]
         start = time.perf_counter()
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
