@@ -17,7 +17,7 @@ from edgepost.cli.options import (
     model_options,
     runtime_options,
 )
-from edgepost.cli.stdout import reserved_stdout
+from edgepost.cli.stdout import emit, reserved_stdout
 
 if TYPE_CHECKING:
     from edgepost.doctor.line import Line
@@ -50,9 +50,9 @@ def doctor(model: Path | None, board: str, as_json: bool, **options: Any) -> Non
             value, remedy = map(in_command_line_terms, (line.value, line.remedy))
             lines.append(replace(line, value=value, remedy=remedy))
             if not as_json:
-                click.echo(_text(lines[-1]), out)
+                emit(f"{_text(lines[-1])}\n", out)
         if as_json:
-            click.echo(json.dumps([*map(asdict, lines)], indent=2), out)
+            emit(json.dumps([*map(asdict, lines)], indent=2) + "\n", out)
     if failed := [line.name for line in lines if line.status == "FAIL"]:
         raise click.ClickException(f"Not in order: {', '.join(failed)}.")
 

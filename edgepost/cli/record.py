@@ -16,6 +16,7 @@ from edgepost.cli.options import (
     model_options,
     runtime_options,
 )
+from edgepost.cli.stdout import emit
 from edgepost.errors import InputError, attempt
 
 
@@ -64,4 +65,4 @@ def record(
         outcomes = map(partial(attempt, take), jobs)
         for recording, path in each_readable(outcomes, len(jobs)):
             write_recording(recording, path)
-            click.echo(f"Wrote {click.format_filename(path)}")
+            emit(f"Wrote {click.format_filename(path)}\n")

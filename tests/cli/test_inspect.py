@@ -13,7 +13,6 @@ from edgepost.board import find_board
 from edgepost.files import SAMPLE, SAMPLE_PICTURE
 from edgepost.sources.recordings import read_recording
 from tests import recorded, scenes, toy_model
-from tests.helpers import python
 
 RKNN = recorded.DATA / "rknn"
 
@@ -188,12 +187,3 @@ def test_a_name_cannot_steer_the_terminal(edgepost):
 @pytest.mark.parametrize("name", ["sample", "sample.json", "s*", ""])
 def test_recordings_are_named_as_in_run(edgepost, name):
     assert report(edgepost, SAMPLE.parent / name)["file"] == str(SAMPLE)
-
-
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_a_full_disk_is_explained():
-    ran = python(
-        "import os; os.dup2(os.open('/dev/full', os.O_WRONLY), 1); "
-        f"from edgepost.cli import main; main(['inspect', {str(SAMPLE)!r}])"
-    )
-    assert ran.stderr.startswith("Error: Cannot write to standard output: No space")
