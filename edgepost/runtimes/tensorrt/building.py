@@ -20,7 +20,7 @@ from edgepost.runtimes.settings import Settings
 from edgepost.runtimes.sizing import SAFE_MULTIPLE, InputSizing, Sizes
 from edgepost.runtimes.tensorrt.engine import check_dla
 from edgepost.runtimes.tensorrt.log import LOG, checked
-from edgepost.runtimes.tensorrt.plan import Plan
+from edgepost.runtimes.tensorrt.plan import SerializedEngine
 from edgepost.types import Shape
 
 
@@ -34,7 +34,7 @@ class _Recipe(NamedTuple):
     dla: int | None
 
 
-def build_plan(model: Path, settings: Settings, gpu: Gpu) -> Plan:
+def build_plan(model: Path, settings: Settings, gpu: Gpu) -> SerializedEngine:
     """Needs the context current."""
     loaded = onnx_graph.load(model)
     recipe = _Recipe(
@@ -59,7 +59,9 @@ def build_plan(model: Path, settings: Settings, gpu: Gpu) -> Plan:
         lambda: _build(model, loaded, recipe),
     )
     properties = {entry.key: entry.value for entry in loaded.metadata_props}
-    return Plan(model, data, metadata_of(model, properties), scales, recipe.dla)
+    return SerializedEngine(
+        model, data, metadata_of(model, properties), scales, recipe.dla
+    )
 
 
 def _input_shapes(model: Path, graph: Any, settings: Settings) -> tuple[Shape, Shape]:

@@ -15,7 +15,7 @@ from edgepost.layout.tensors import TensorSpec
 from edgepost.runtimes.onnx_graph import EXPECTED_INPUT, is_picture
 from edgepost.runtimes.sizing import Sizes
 from edgepost.runtimes.tensorrt.log import LOG, checked
-from edgepost.runtimes.tensorrt.plan import Plan
+from edgepost.runtimes.tensorrt.plan import SerializedEngine
 from edgepost.runtimes.tensorrt.tensors import spec_of
 from edgepost.types import Shape, Size
 
@@ -28,7 +28,9 @@ class Engine:
         static: Whether that is its only shape.
     """
 
-    def __init__(self, plan: Plan, feed: Feed, resources: Resources) -> None:
+    def __init__(
+        self, plan: SerializedEngine, feed: Feed, resources: Resources
+    ) -> None:
         self.plan, self._held = plan, resources.held
         self._gpu: Gpu = resources.gpu
         self._held["runtime"] = trt.Runtime(LOG)

@@ -12,7 +12,7 @@ from edgepost.errors import BackendError, OptionError
 from edgepost.layout.model import Feed
 from edgepost.runtimes.settings import Settings
 from edgepost.runtimes.tensorrt.log import LOG, checked
-from edgepost.runtimes.tensorrt.plan import Plan, read_plan
+from edgepost.runtimes.tensorrt.plan import SerializedEngine, read_plan
 from edgepost.runtimes.tensorrt.runtime import TensorRtRuntime
 
 _OLDEST = (8, 5)
@@ -28,7 +28,7 @@ def load(model: Path, settings: Settings, cleanup: ExitStack) -> list[TensorRtRu
         ]
 
 
-def plan_of(model: Path, settings: Settings) -> Plan:
+def plan_of(model: Path, settings: Settings) -> SerializedEngine:
     """Reads an engine, or builds one from an ONNX model."""
     if tuple(map(int, trt.__version__.split(".")[:2])) < _OLDEST:
         raise BackendError(

@@ -14,7 +14,7 @@ from edgepost.runtimes.settings import Settings
 
 
 @dataclass(frozen=True)
-class Plan:
+class SerializedEngine:
     """`scales` are those of the int8 outputs by name, which no engine holds."""
 
     model: Path
@@ -24,7 +24,7 @@ class Plan:
     dla: int | None
 
 
-def read_plan(model: Path, settings: Settings) -> Plan:
+def read_plan(model: Path, settings: Settings) -> SerializedEngine:
     """Reads a bare plan, or one that Ultralytics has prefixed with its metadata."""
     with accessing("read", model):
         properties, data = _split(model.read_bytes())
@@ -37,7 +37,7 @@ def read_plan(model: Path, settings: Settings) -> Plan:
         for spec in (settings.layout.tensors if settings.layout else ())
         if spec.dtype == "int8" and spec.scale and not spec.zero_point
     }
-    return Plan(model, data, metadata_of(model, properties), scales, dla)
+    return SerializedEngine(model, data, metadata_of(model, properties), scales, dla)
 
 
 def _split(data: bytes) -> tuple[dict[str, Any], bytes]:

@@ -18,7 +18,7 @@ from edgepost.layout.tensors import TensorSpec
 from edgepost.runtimes.base import Runtime
 from edgepost.runtimes.tensorrt.engine import Engine
 from edgepost.runtimes.tensorrt.log import LOG, checked
-from edgepost.runtimes.tensorrt.plan import Plan
+from edgepost.runtimes.tensorrt.plan import SerializedEngine
 from edgepost.runtimes.tensorrt.tensors import DeviceArray
 from edgepost.types import Array, Shape, Size
 
@@ -44,7 +44,7 @@ class TensorRtRuntime(Runtime):
     slot. A dynamic one has one in all, as each would need a profile of its own.
     """
 
-    def __init__(self, plan: Plan, feed: Feed, gpu: Gpu) -> None:
+    def __init__(self, plan: SerializedEngine, feed: Feed, gpu: Gpu) -> None:
         self.gpu = gpu
         self._resources = Resources(gpu)
         self._held = self._resources.held
