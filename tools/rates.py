@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections import deque
-from itertools import cycle, islice
 from statistics import median
-from time import perf_counter
 from typing import Any, Callable, Iterable, Mapping, Sequence
 
 import cv2
 import numpy as np
 
 from edgepost import Detections
+from edgepost.bench.turns import frame_rate
 from edgepost.frames import sample_frame
 from edgepost.types import Array
 
@@ -31,18 +29,11 @@ def frame_rates(
     seconds: float,
     rounds: int,
 ) -> dict[str, float]:
-    """Returns the median rate of each, from its first frame in to its last result."""
-
-    def rate(contender: Contender, count: int) -> float:
-        start = perf_counter()
-        deque(contender(islice(cycle(frames), count)), maxlen=0)
-        return count / (perf_counter() - start)
-
-    counts = {name: round(seconds * rate(run, 48)) for name, run in contenders.items()}
+    """Returns the median rate of each, after a round that warms up."""
     turns = [
-        {name: rate(run, counts[name]) for name, run in contenders.items()}
-        for _ in range(rounds)
-    ]
+        {name: frame_rate(run, frames, seconds) for name, run in contenders.items()}
+        for _ in range(1 + rounds)
+    ][1:]
     return {name: median(turn[name] for turn in turns) for name in contenders}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import chain, cycle, takewhile
+from collections import deque
 from math import ceil
 from time import perf_counter
 from typing import Any, Callable, Iterable, Iterator, Sequence, Tuple
@@ -40,10 +40,16 @@ def frame_rate(
     seconds: float,
 ) -> float:
     """Feeds frames for so long, and counts from the first in to the last result."""
-    start = perf_counter()
-    rest = takewhile(lambda _: perf_counter() < start + seconds, cycle(frames))
-    count = sum(1 for _ in stream(chain(frames[-1:], rest)))
-    return count / (perf_counter() - start)
+    start, fed = perf_counter(), 0
+
+    def feed() -> Iterator[Any]:
+        nonlocal fed
+        while not fed or perf_counter() < start + seconds:
+            fed += 1
+            yield frames[fed % len(frames)]
+
+    deque(stream(feed()), maxlen=0)
+    return fed / (perf_counter() - start)
 
 
 def more_than_a_cache(frames: Sequence[Sequence[Array]]) -> list[Sequence[Array]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgepost.backends.numpy.candidates import Candidates
 from edgepost.backends.numpy.decode import Decoder
-from edgepost.layout.matching import Signature, match
+from edgepost.layout.matching import Signature, match, signature_of
 from edgepost.layout.model import Layout
 from edgepost.layout.options import Options
 from edgepost.layout.plan import Plan, compile_plan
@@ -28,8 +28,7 @@ class ConfidentCells:
         self, layout: Layout, outputs: Sequence[Array], size: Size | None, image: int
     ) -> tuple[Plan, Candidates]:
         """Returns an image's candidates, best first, and the plan that numbers them."""
-        signature = tuple((output.shape, output.dtype) for output in outputs)
-        decoder = self._decoder(layout, signature, size)
+        decoder = self._decoder(layout, signature_of(outputs), size)
         arrays = [np.ascontiguousarray(output) for output in outputs]
         found = decoder.candidates(arrays, image, 0)
         order = np.argsort(-found.scores, kind="stable")

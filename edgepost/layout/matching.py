@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from math import prod
+from operator import attrgetter
 from typing import Any, Sequence, Tuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from edgepost.layout.tensors import TensorSpec
 from edgepost.types import Array, Shape, Size
 
 MAX_BATCH = 1024
+
+_SHAPE_AND_TYPE = attrgetter("shape", "dtype")
 
 Signature = Tuple[Tuple[Shape, Any], ...]  # each tensor's shape and dtype
 
@@ -49,7 +52,7 @@ def host_array(output: Any) -> Array:
 
 
 def signature_of(arrays: Sequence[Array]) -> Signature:
-    return tuple((array.shape, array.dtype) for array in arrays)
+    return tuple(map(_SHAPE_AND_TYPE, arrays))
 
 
 def match(

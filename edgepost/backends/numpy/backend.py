@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from operator import attrgetter
 from typing import Any, Sequence
 
 import numpy as np
@@ -15,11 +14,9 @@ from edgepost.backends.numpy.gather import Gather
 from edgepost.backends.numpy.nms import Nms
 from edgepost.backends.numpy.prototypes import mix
 from edgepost.detections import Detections
-from edgepost.layout.matching import Signature, host_array
+from edgepost.layout.matching import Signature, host_array, signature_of
 from edgepost.layout.plan import Plan
 from edgepost.types import Array
-
-_SHAPE_AND_TYPE = attrgetter("shape", "dtype")
 
 
 class Program:
@@ -63,7 +60,7 @@ class NumpyBackend(Backend[Program]):
             x if type(x) is np.ndarray and x.flags.c_contiguous else host_array(x)
             for x in outputs
         ]
-        return tuple(map(_SHAPE_AND_TYPE, arrays)), arrays
+        return signature_of(arrays), arrays
 
     def compile(self, plan: Plan) -> Program:
         return Program(plan)
