@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Generator, Iterable
 
 from edgepost.detector import Detector
-from edgepost.errors import LayoutError
+from edgepost.errors import InputError, LayoutError
 from edgepost.files import SAMPLE
 from edgepost.findings.watch import Watch
 from edgepost.layout.hints import Hints
 from edgepost.layout.options import Options
 from edgepost.postprocessor import CACHED_SIZES, Postprocessor
 from edgepost.sinks.base import Result
+from edgepost.sources.ahead import read_ahead
 from edgepost.sources.base import Origin
 from edgepost.sources.listing import Entry
 from edgepost.sources.pictures import picture_of_size, read_picture
@@ -46,11 +48,23 @@ class Replayer:
         self._postprocessors: dict[object, Postprocessor] = {}
         self._watches: dict[object, Watch] = {}
 
-    def replay(self, entry: Entry) -> Result:
-        clock = Stopwatch()
-        recording = read_recording(entry.path)
+    def replay(
+        self, entries: Iterable[Entry]
+    ) -> Generator[Result | InputError, None, None]:
+        """Yields an outcome for each recording, in order."""
+        with closing(read_ahead(_read, entries)) as takes:
+            for take in takes:
+                yield take if isinstance(take, InputError) else self._result(*take)
+
+    def close(self) -> None:
+        _close_all(self._postprocessors)
+        _close_all(self._watches)
+
+    def _result(
+        self, entry: Entry, recording: Recording, milliseconds: dict[str, float]
+    ) -> Result:
         outputs, boxes = recording.outputs, [recording.letterbox]
-        clock.lap("read")
+        clock = Stopwatch(milliseconds)
         try:
             post = self._postprocessor(recording)
             watch = self._check and self._watch(recording, post, entry.path)
@@ -69,10 +83,6 @@ class Replayer:
             clock.milliseconds,
             lambda: _picture_of(recording, entry.path.parent),
         )
-
-    def close(self) -> None:
-        _close_all(self._postprocessors)
-        _close_all(self._watches)
 
     def _postprocessor(self, recording: Recording) -> Postprocessor:
         size = recording.letterbox.input_size
@@ -101,6 +111,13 @@ class Replayer:
             watch.begin(recording.outputs, recording.letterbox)
             self._watches[key] = watch
         return self._watches[key]
+
+
+def _read(entry: Entry) -> tuple[Entry, Recording, dict[str, float]]:
+    clock = Stopwatch()
+    recording = read_recording(entry.path)
+    clock.lap("read")
+    return entry, recording, clock.milliseconds
 
 
 def _close_all(held: dict[object, Any]) -> None:

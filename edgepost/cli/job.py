@@ -19,7 +19,7 @@ from edgepost.cli.progress import Progress
 from edgepost.cli.signals import Interruption
 from edgepost.cli.stdout import emit, reserved_stdout, tell
 from edgepost.detector import Detector, board_for
-from edgepost.errors import InputError, attempt
+from edgepost.errors import InputError
 from edgepost.files import SAMPLE, SAMPLE_PICTURE
 from edgepost.layout.hints import Hints
 from edgepost.layout.options import Options
@@ -114,7 +114,7 @@ class Job:
             stack.enter_context(self._interruption)
             stack.enter_context(outputs)
             wanted = takewhile(lambda _: not self._stop.is_set(), entries)
-            replayed = map(partial(attempt, replayer.replay), wanted)
+            replayed = stack.enter_context(closing(replayer.replay(wanted)))
             self._deliver(islice(replayed, self._most), sources, outputs)
         self._end(board, "", undone=True)
         if not arguments and not self._outputs.quiet:

@@ -10,7 +10,7 @@ from typing import Any, Generator, NamedTuple, Union
 from edgepost import pipeline
 from edgepost.board import find_board
 from edgepost.detector import Detector
-from edgepost.errors import EdgepostWarning, InputError, OptionError, attempt
+from edgepost.errors import EdgepostWarning, InputError, OptionError
 from edgepost.evaluation.dataset import Dataset
 from edgepost.evaluation.recorded import Recordings
 from edgepost.layout.hints import Hints
@@ -78,9 +78,11 @@ def _replaying(
     files, folder = recordings.of(dataset.pictures), recordings.folder
 
     def replayed() -> Outcomes:
-        for frame, (picture, file) in enumerate(zip(dataset.pictures, files)):
+        entries = (Entry(file, frame) for frame, file in enumerate(files) if file)
+        outcomes = cleanup.enter_context(closing(replayer.replay(entries)))
+        for picture, file in zip(dataset.pictures, files):
             if file:
-                yield attempt(replayer.replay, Entry(file, frame))
+                yield next(outcomes)
             else:
                 yield InputError(
                     f"{folder} has no recording of {picture.path.name}. Record it, or "

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from edgepost import checks
-from edgepost.errors import InputError, OptionError, attempt
+from edgepost.errors import InputError, OptionError
 from edgepost.files import accessing
 from edgepost.inspection.models import open_model
 from edgepost.inspection.subject import Subject, Take
 from edgepost.layout.hints import Hints
 from edgepost.runtimes import find_model
 from edgepost.runtimes.settings import Settings
+from edgepost.sources.ahead import read_ahead
 from edgepost.sources.dumps import DUMP_SUFFIXES, read_dumps
 from edgepost.sources.listing import list_pictures, list_recordings, spread
 from edgepost.sources.recordings import Recording, read_recording
@@ -113,7 +113,7 @@ def _open_recordings(sources: Sequence[Path], pictures: Sequence[Path]) -> Subje
         recording.letterbox.input_size,
         take(first, recording),
         recording.layout,
-        takes=map(partial(attempt, take), others),
+        takes=read_ahead(take, others),
     )
 
 

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -14,18 +11,16 @@ from typing import Iterable, Sequence
 import cv2
 import numpy as np
 
-from edgepost.errors import InputError, attempt
+from edgepost.errors import InputError
 from edgepost.files import accessing
 from edgepost.letterbox import PADDING_GREY
+from edgepost.sources.ahead import read_ahead
 from edgepost.sources.base import Origin, Shot, Shots, Source
 from edgepost.sources.listing import Entry
 from edgepost.timing import Stopwatch
 from edgepost.types import Array, Size
 
 MAX_PICTURE_BYTES = 1 << 30
-
-# Decoding a picture takes longer than an NPU's run.
-_READERS = min(os.cpu_count() or 1, 4)
 
 
 class Pictures(Source):
@@ -54,14 +49,7 @@ class Pictures(Source):
         return chain.from_iterable(self._files)
 
     def shots(self, stop: Event) -> Shots:
-        reading: deque[Future[Shot | InputError]] = deque()
-        with ThreadPoolExecutor(_READERS) as readers:
-            for entry in chain.from_iterable(self._entries):
-                reading.append(readers.submit(attempt, _shot, entry))
-                if len(reading) == _READERS:
-                    yield reading.popleft().result()
-            while reading:
-                yield reading.popleft().result()
+        return read_ahead(_shot, chain.from_iterable(self._entries))
 
 
 def _shot(entry: Entry) -> Shot:

@@ -23,7 +23,7 @@ RECORDINGS = recorded.DATA / "recordings"
 
 def replayed(name, **options):
     replayer = Replayer("numpy", 0, Hints(), Options(**options), False)
-    return [*map(replayer.replay, list_recordings([RECORDINGS / name]))]
+    return [*replayer.replay(list_recordings([RECORDINGS / name]))]
 
 
 def annotations(results, random):
