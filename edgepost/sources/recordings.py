@@ -6,6 +6,7 @@ import json
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Sequence
 
 import numpy as np
@@ -92,8 +93,12 @@ def write_recording(recording: Recording, path: Path) -> None:
     }
     with accessing("write", path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(path.with_suffix(".npz"), **tensors)  # type: ignore[arg-type]
-        path.with_suffix(".json").write_text(json.dumps(data), encoding="utf-8")
+        # A signal or a full disk then leaves no half of a recording.
+        with TemporaryDirectory(prefix=".edgepost-", dir=path.parent) as folder:
+            np.savez_compressed(Path(folder, "take.npz"), **tensors)  # type: ignore[arg-type]
+            Path(folder, "take.json").write_text(json.dumps(data), encoding="utf-8")
+            for staged in sorted(Path(folder).iterdir()):
+                staged.replace(path.with_suffix(staged.suffix))
 
 
 def _spec(output: Any) -> TensorSpec:

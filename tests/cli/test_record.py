@@ -43,3 +43,16 @@ def test_overwrite_spares_files_that_are_not_recordings(edgepost):
     result = edgepost(f"record pictures {TOY} --out pictures --overwrite", status=1)
     assert "b.json is in the way" in result.err
     assert Path("pictures/b.json").read_text() == "annotations"
+
+
+def test_an_interrupted_recording_leaves_the_old_one_whole(edgepost, monkeypatch):
+    edgepost("record pictures --model toy.onnx --out takes")
+    before = {path: path.read_bytes() for path in Path("takes").iterdir()}
+
+    def interrupted(path, **tensors):
+        path.write_bytes(b"PK")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("numpy.savez_compressed", interrupted)
+    edgepost("record pictures --model toy.onnx --out takes --overwrite", 130)
+    assert {path: path.read_bytes() for path in Path("takes").iterdir()} == before
