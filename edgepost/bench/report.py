@@ -15,6 +15,8 @@ from edgepost.board import Board
 from edgepost.timing import Tally
 from edgepost.types import Size
 
+_FEWEST_FOR_P99 = 100
+
 
 @dataclass(frozen=True)
 class Report:
@@ -24,7 +26,7 @@ class Report:
         model: Its file name, if known.
         board: The profile in use.
         runtime: What ran the model; None for recordings.
-        input_size: That of the first file.
+        input_size: That of one of the files.
         detections: Their number in each file.
         calls: How many were timed.
         stages: Their times.
@@ -65,11 +67,13 @@ class Report:
         place = f"Board {self.board.name}", f"{self.board.backend} backend"
         versions = (f"{name} {version}" for name, version in _versions().items())
         lines = [
-            f"{self.model or 'A model'} at {height}x{width}: {self.calls} calls on "
+            f"{self.model or 'A model'} at {height}x{width}: {self.calls} call(s) on "
             f"{len(self.detections)} file(s), with a median of "
             f"{median_low(self.detections)} detection(s)",
             *self.stages.table(),
         ]
+        if self.calls < _FEWEST_FOR_P99:
+            lines.append("Of so few calls, p99 is the slowest. Give more --seconds.")
         if self.stream_rate is not None:
             lines.append(f"As a stream: {self.stream_rate:.1f} frames a second")
         return [

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
+from itertools import count, cycle
 from math import ceil
 from time import perf_counter
-from typing import Any, Callable, Iterable, Iterator, Sequence, Tuple
+from typing import Any, Callable, Iterable, Iterator, Sequence, Tuple, TypeVar
 
 from edgepost.types import Array
 
+Item = TypeVar("Item")
 # A call, and its arguments for each frame.
 Turn = Tuple[Callable[..., Any], Sequence[Sequence[Any]]]
 
@@ -40,16 +42,18 @@ def frame_rate(
     seconds: float,
 ) -> float:
     """Feeds frames for so long, and counts from the first in to the last result."""
-    start, fed = perf_counter(), 0
+    start, fed = perf_counter(), count()
+    deque(stream(x for x, _ in zip(for_seconds(frames, seconds), fed)), maxlen=0)
+    return next(fed) / (perf_counter() - start)
 
-    def feed() -> Iterator[Any]:
-        nonlocal fed
-        while not fed or perf_counter() < start + seconds:
-            fed += 1
-            yield frames[fed % len(frames)]
 
-    deque(stream(feed()), maxlen=0)
-    return fed / (perf_counter() - start)
+def for_seconds(frames: Sequence[Item], seconds: float) -> Iterator[Item]:
+    """Yields the frames over and over, and at least one."""
+    end = perf_counter() + seconds
+    for frame in cycle(frames):
+        yield frame
+        if perf_counter() >= end:
+            return
 
 
 def more_than_a_cache(frames: Sequence[Sequence[Array]]) -> list[Sequence[Array]]:

@@ -58,17 +58,25 @@ def files_meant(
             f"{source} is a recording, which holds a model's outputs already. "
             "Replay it with edgepost run and no --model."
         )
+    takes_videos = VIDEO_SUFFIXES[0] in suffixes
+    if not several and not takes_videos and source.suffix.lower() in VIDEO_SUFFIXES:
+        raise InputError(
+            f"{source} is a video, which only edgepost run takes. Give pictures, such "
+            "as some of its frames."
+        )
     if not several:
         return [str(source)]
     files = _files_in(source, suffixes)
     if saving_to and saving_to.is_dir():
         files = [file for file in files if not _was_saved(file, saving_to)]
     if not files:
-        kinds = "pictures or videos" if VIDEO_SUFFIXES[0] in suffixes else "pictures"
-        raise InputError(
-            f"{source} holds no {kinds} ({', '.join(suffixes)}). Subfolders are "
-            "searched only by a pattern such as 'FOLDER/**/*'."
+        kinds = "pictures or videos" if takes_videos else "pictures"
+        hint = (
+            "Its recordings need no --model."
+            if _files_in(source, (".npz",))
+            else "Subfolders are searched only by a pattern such as 'FOLDER/**/*'."
         )
+        raise InputError(f"{source} holds no {kinds} ({', '.join(suffixes)}). {hint}")
     return files
 
 
@@ -98,8 +106,8 @@ def list_recordings(sources: Iterable[Path]) -> list[Entry]:
         if not paths:
             raise InputError(
                 f"{source} is not a recording (a .npz and .json pair) or a folder of "
-                "them; subfolders are not searched. To run a model on pictures: "
-                "edgepost run PICTURES --model FILE"
+                "them; subfolders are not searched. To run a model on pictures, give "
+                "both: PICTURES --model FILE"
             )
         entries += map(Entry, paths, range(len(paths)))
     return entries

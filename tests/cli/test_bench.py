@@ -36,19 +36,23 @@ def test_the_options_of_a_run_apply(edgepost):
     assert report(edgepost, "--classes cat")["median_detections"] == 1
 
 
-def test_a_model_is_timed_by_stage_and_as_a_stream(edgepost):
-    data = report(edgepost, "pictures --model toy.onnx")
+def test_a_model_is_timed_by_stage_and_as_a_stream(edgepost, ticking):
+    data = report(edgepost, "pictures --model toy.onnx --seconds 10")
     assert [*data["milliseconds"]] == [
         "preprocess",
         "inference",
         "postprocess",
         "total",
     ]
-    assert (data["model"], data["files"]) == ("toy.onnx", 2)
+    assert (data["model"], data["files"], data["calls"]) == ("toy.onnx", 2, 4)
     assert data["stream_fps"] > 0
     text = edgepost("bench --model toy.onnx --seconds 0.01").out
-    for words in ("median", "p99", "inference", "frames a second", "ONNX Runtime"):
+    for words in ("median", "p99", "inference", "frames a second", "more --seconds"):
         assert words in text
+
+
+def test_a_slow_model_gets_only_the_pictures_that_there_is_time_for(edgepost, ticking):
+    assert report(edgepost, "pictures --model toy.onnx --seconds 5")["files"] == 1
 
 
 def test_recordings_may_differ_in_size(edgepost):
@@ -61,10 +65,12 @@ def test_recordings_may_differ_in_size(edgepost):
     [
         (f"{named('yolov8n')} {named('yolo26n')}", 1, "different models"),
         ("pictures", 1, "not a recording"),
+        ("clip.mp4 --model toy.onnx", 1, "is a video"),
+        (f"{named('yolov8n').parent} --model toy.onnx", 1, "need no --model"),
         ("--batch 2", 2, "needs --model"),
         ("--seconds nan", 2, "--seconds"),
     ],
-    ids=["two models", "no model", "batch", "seconds"],
+    ids=["two models", "no model", "video", "recordings", "batch", "seconds"],
 )
 def test_mistakes_are_named(edgepost, line, status, words):
     assert words in edgepost(f"bench {line}", status).err
@@ -78,7 +84,7 @@ def test_contenders_take_turns_after_a_warm_up(ticking):
 
 
 def test_a_rate_counts_up_to_the_last_result(ticking):
-    assert turns.frame_rate(iter, "ab", seconds=4) == 4 / 5
+    assert turns.frame_rate(iter, "ab", seconds=4) == 4 / 6
 
 
 def test_frames_are_copied_until_no_cache_holds_them():
