@@ -123,7 +123,7 @@ class Workload:
         return Workload(layout, frames, self.letterboxes)
 
     def emptied(self) -> Workload:
-        return self._edited(lambda role, values: values if role == "box" else 0)
+        return self.edited(lambda role, values: values if role == "box" else 0)
 
     def flooded(self, jammed: bool = False) -> Workload:
         """Lights every cell, with a random score and class.
@@ -146,9 +146,9 @@ class Workload:
             lit = random.integers(count, size=scores.shape)
             return scores * (np.arange(values.shape[1])[:, None, None] == lit)
 
-        return self._edited(edit)
+        return self.edited(edit)
 
-    def _edited(self, edit: Callable[[str, Array], Array | float]) -> Workload:
+    def edited(self, edit: Callable[[str, Array], Array | float]) -> Workload:
         """`edit` gets a field's activated values as (anchor, channel, row, column)."""
         frames = [[tensor.copy() for tensor in frame] for frame in self.frames]
         fields = [

@@ -52,7 +52,7 @@ def host_array(output: Any) -> Array:
 
 
 def signature_of(arrays: Sequence[Array]) -> Signature:
-    return tuple(map(_SHAPE_AND_TYPE, arrays))
+    return (*map(_SHAPE_AND_TYPE, arrays),)  # tuple() would allocate twice
 
 
 def match(
