@@ -67,7 +67,9 @@ def main(delay_ms: float, size: tuple[int, int], seconds: float, rounds: int) ->
             **{name: detector.stream for name, detector in detectors.items()},
             "edgepost, a call per frame": partial(map, ours),
             "Demo script, a thread per core": partial(
-                stack.enter_context(threads).map, lambda frame: own.script(frame)
+                stack.enter_context(threads).map,
+                lambda frame: own.script(frame),
+                buffersize=2 * CORES,  # since Python 3.14
             ),
             "Demo script": partial(map, script),
         }
