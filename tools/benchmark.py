@@ -197,7 +197,7 @@ def line_up(case: Case, work: Workload, gpu: bool, most: int) -> Iterator[Conten
 
     v5_heads = layout.box_coding == "anchor"
     if gpu:
-        if v5_heads and layout.tensors[0].dtype == "int8":
+        if v5_heads and layout.tensors[0].dtype == "int8" and case.batch == 1:
             import pycuda.autoprimaryctx  # noqa: F401 (the pair needs a context)
             from peers.classic import CAPACITY, ClassicPair
 

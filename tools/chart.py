@@ -34,9 +34,11 @@ _STYLES = {
 @click.argument("output", type=click.Path(path_type=Path))
 def main(results: TextIO, output: Path) -> None:
     times = {(r["gpu"], r["case"]): r["micros"] for r in map(json.loads, results)}
-    figure = Figure((10, 4.8), layout="constrained")
+    panels = sorted({gpu for gpu, _ in times})
+    figure = Figure((3 + 4 * len(panels), 4.8), layout="constrained")
     marks: dict[str, Any] = {}
-    for gpu, axes in enumerate(figure.subplots(1, 2, sharey=True)):
+    (row_of_axes,) = figure.subplots(1, len(panels), sharey=True, squeeze=False)
+    for gpu, axes in zip(panels, row_of_axes):
         for name, (colour, shape) in _STYLES.items():
             rows = [i for i, case in enumerate(_SHOWN) if name in times[gpu, case]]
             medians = [times[gpu, _SHOWN[row]][name][0] / 1e3 for row in rows]
