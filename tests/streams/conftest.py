@@ -48,11 +48,12 @@ def board_decoders(gstreamer, tmp_path, monkeypatch):
 def start(edgepost):
     """Starts a command line as a process, in the folder of `edgepost`."""
     started = []
+    hearing_signals = "env", "--default-signal"  # pytest may run under nohup
 
     def begin(line, before=""):
         started.append(
             subprocess.Popen(
-                ["bash", "-c", before + footage.command(line)],
+                [*hearing_signals, "bash", "-c", before + footage.command(line)],
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 text=True,
