@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from edgepost.convert.graph import add_constant, add_node, end_at, picture_input, rename
+from edgepost.convert.graph import add_constant, add_node, end_at, rename
 from edgepost.layout.model import Field, Layout, Level
 from edgepost.layout.tensors import TensorSpec
+from edgepost.runtimes.onnx_graph import picture_input, shape_of
 
 _ANCHOR_BLOCK = ("box", "objectness", "classes")
 
@@ -82,10 +83,7 @@ def _runs(
 
 def _declared(graph: Any, spec: TensorSpec, stride: int) -> Any:
     """An axis is dynamic where the input's is."""
-    batch, *sides = (
-        bool(axis.dim_value > 0)
-        for axis in picture_input(graph).type.tensor_type.shape.dim
-    )
+    batch, *sides = map(bool, shape_of(picture_input(graph)))
     fixed = [batch, True, all(sides), all(sides)]
     names = ["batch", "", f"rows_{stride}", f"columns_{stride}"]
     shape = [n if known else name for n, known, name in zip(spec.shape, fixed, names)]

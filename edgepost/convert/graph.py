@@ -6,27 +6,14 @@ from typing import Any, Iterable, Iterator, Sequence
 
 from onnx import helper, numpy_helper
 
+from edgepost.runtimes.onnx_graph import picture_input, producers, properties
 from edgepost.types import Array
 
 _FIRST_IR_WITH_PLAIN_WEIGHTS = 4
 
 
-def producers(graph: Any) -> dict[str, Any]:
-    """Returns the node that makes each tensor."""
-    return {name: node for node in graph.node for name in node.output}
-
-
-def operators(graph: Any) -> set[str]:
-    return {node.op_type for node in graph.node}
-
-
-def picture_input(graph: Any) -> Any:
-    weights = {tensor.name for tensor in graph.initializer}
-    return next(value for value in graph.input if value.name not in weights)
-
-
 def unlist_weights(model: Any) -> None:
-    """Old exporters list weights as inputs too, which keeps tools from folding them."""
+    """Tools do not fold weights that are listed as inputs."""
     keep(model.graph.input, [picture_input(model.graph)])
     model.ir_version = max(model.ir_version, _FIRST_IR_WITH_PLAIN_WEIGHTS)
 
@@ -89,8 +76,7 @@ def end_at(graph: Any, outputs: Sequence[Any]) -> None:
 
 
 def set_property(model: Any, key: str, text: str) -> None:
-    others = {entry.key: entry.value for entry in model.metadata_props}
-    helper.set_model_props(model, {**others, key: text})
+    helper.set_model_props(model, {**properties(model), key: text})
 
 
 def opset_of(model: Any) -> Any:

@@ -28,6 +28,7 @@ from edgepost.errors import InputError
 from edgepost.layout.model import Layout
 from edgepost.runtimes import onnx_graph
 from edgepost.runtimes.onnx import OnnxRuntime
+from edgepost.runtimes.onnx_graph import picture_input
 from edgepost.types import Array
 
 _PER_CHANNEL_OPSET = 13
@@ -52,7 +53,7 @@ def quantize(draft: Draft, symmetric: bool) -> None:
     for index, node in enumerate(model.graph.node):  # the quantizer goes by names
         node.name = f"{node.op_type}_{index}"
     source, target = draft.save(), draft.folder / "quantized.onnx"
-    image = edit.picture_input(model.graph).name
+    image = picture_input(model.graph).name
     last = last_layers(model.graph, [value.name for value in model.graph.output])
     with closing(OnnxRuntime(source, 1)) as runtime, _quietly():
         tensors = network_inputs(runtime, pictures.for_calibration(), layout.feed)

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from edgepost.convert.graph import producers
 from edgepost.layout.model import Layout
+from edgepost.runtimes.onnx_graph import producers
 
 _SURE_LOGIT = 5.0  # a probability of 0.993
 

@@ -6,7 +6,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from edgepost.convert.graph import operators
 from edgepost.convert.weights import check_float
 from edgepost.detector import Detector
 from edgepost.errors import InputError, LayoutError
@@ -32,7 +31,7 @@ def check_source(path: Path) -> None:
 def read_layout(path: Path, options: dict[str, Any]) -> Layout:
     """Returns what `edgepost run` makes of the model, with a Detector's options."""
     graph = onnx_graph.load(path, weights=False).graph
-    if any("NMS" in name or "NonMax" in name for name in operators(graph)):
+    if any("NMS" in name or "NonMax" in name for name in onnx_graph.operators(graph)):
         raise InputError(
             f"{path} has NMS in its graph, which hides the predictions that a cut is "
             "checked against. Export it without (Ultralytics: leave out nms=True; "
@@ -42,7 +41,7 @@ def read_layout(path: Path, options: dict[str, Any]) -> Layout:
         with Detector(path, "cpu", check=False, **options) as detector:
             return detector.layout
     except LayoutError:
-        if "QuantizeLinear" in operators(graph) and len(graph.output) <= 2:
+        if "QuantizeLinear" in onnx_graph.operators(graph) and len(graph.output) <= 2:
             check_float(path, graph, "a cure for its scores")
         raise
 

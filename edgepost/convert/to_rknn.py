@@ -22,6 +22,7 @@ from edgepost.convert.running import Outputs
 from edgepost.errors import BackendError, InputError, OptionError
 from edgepost.layout.metadata import brief
 from edgepost.layout.tensors import TensorSpec
+from edgepost.runtimes.onnx_graph import picture_input
 from edgepost.runtimes.rknn.file import RknnFile
 from edgepost.types import Array, Size
 
@@ -91,7 +92,7 @@ def build_rknn(draft: Draft, soc: str) -> Built:
 
 def _fix_input(origin: Path, graph: Any, size: Size) -> int:
     """An NPU has no dynamic axes. Returns the batch size."""
-    image = edit.picture_input(graph).type.tensor_type
+    image = picture_input(graph).type.tensor_type
     batch = max(image.shape.dim[0].dim_value, 1)
     if image.shape.dim[3].dim_value == 3 or image.elem_type != TensorProto.FLOAT:
         raise InputError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterable
 
-from edgepost.convert.graph import picture_input, producers
+from edgepost.runtimes.onnx_graph import picture_input, producers
 
 _CONVOLUTIONS = {"Conv", "ConvInteger", "QLinearConv"}
 _RETYPING = {

@@ -12,19 +12,18 @@ from edgepost.convert.graph import (
     add_constant,
     end_at,
     keep,
-    operators,
     sort_nodes,
     unlist_weights,
 )
 from edgepost.errors import InputError
-from edgepost.runtimes import onnx_graph
+from edgepost.runtimes.onnx_graph import Constants, load, operators
 
 _QUANTIZERS = {"DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear"}
 
 
 def load_plain(path: Path) -> Any:
     """Returns the ModelProto. Quantized activations stay as they are."""
-    model = onnx_graph.load(path)
+    model = load(path)
     unlist_weights(model)
     sort_nodes(model.graph)  # float16 casts may come last
     if not operators(model.graph) & {"QuantizeLinear", "DynamicQuantizeLinear"}:
@@ -44,7 +43,7 @@ def check_float(path: Path, graph: Any, needed_by: str) -> None:
 
 
 def _fold_quantized_weights(path: Path, graph: Any) -> None:
-    constants, others = onnx_graph.Constants(path, graph), []
+    constants, others = Constants(path, graph), []
     for node in graph.node:
         attributes = {each.name: each.i for each in node.attribute}
         plain = node.op_type == "DequantizeLinear" and not attributes.get("block_size")

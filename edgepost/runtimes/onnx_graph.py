@@ -1,4 +1,4 @@
-"""Reads from an ONNX graph what runtimes do not tell: how it is quantized."""
+"""Reads an ONNX model: its inputs, its nodes, and how it is quantized."""
 
 from __future__ import annotations
 
@@ -33,6 +33,35 @@ def load(model: Path, weights: bool = True) -> Any:
             f"{model} cannot be loaded as an ONNX model. Check that the file is "
             f"whole. The reader said: {error}"
         ) from None
+
+
+def properties(model: Any) -> dict[str, str]:
+    return {entry.key: entry.value for entry in model.metadata_props}
+
+
+def fed_inputs(graph: Any) -> list[Any]:
+    """Old exporters list weights as inputs too."""
+    weights = {tensor.name for tensor in graph.initializer}
+    return [value for value in graph.input if value.name not in weights]
+
+
+def picture_input(graph: Any) -> Any:
+    return fed_inputs(graph)[0]
+
+
+def shape_of(value: Any) -> list[int | None]:
+    """A dynamic axis is None. Exporters give it a name, no extent, or -1."""
+    axes = value.type.tensor_type.shape.dim
+    return [axis.dim_value if axis.dim_value > 0 else None for axis in axes]
+
+
+def producers(graph: Any) -> dict[str, Any]:
+    """Returns the node that makes each tensor."""
+    return {name: node for node in graph.node for name in node.output}
+
+
+def operators(graph: Any) -> set[str]:
+    return {node.op_type for node in graph.node}
 
 
 class Constants:
@@ -71,8 +100,7 @@ def output_quantization(
 ) -> dict[str, tuple[float, int]]:
     """Returns scale and zero point of the last QuantizeLinear before each output."""
     graph = load(model, weights=False).graph
-    producers = {name: node for node in graph.node for name in node.output}
-    constants = Constants(model, graph)
+    nodes, constants = producers(graph), Constants(model, graph)
 
     def parameter(output: str, name: str) -> float:
         values = constants.get(name)
@@ -85,9 +113,9 @@ def output_quantization(
 
     found = {}
     for output in outputs:
-        last = producers.get(output)
+        last = nodes.get(output)
         while last is not None and last.op_type in _KEEP_CODES:
-            last = producers.get(last.input[0])
+            last = nodes.get(last.input[0])
         if last is None or last.op_type != "QuantizeLinear":
             raise LayoutError(
                 f"Output {output!r} of {model} is 8-bit but does not come from a "

@@ -11,11 +11,11 @@ from onnx import helper
 
 from edgepost import infer_layout
 from edgepost.convert import graph
-from edgepost.convert.graph import operators
 from edgepost.convert.pictures import Pictures
 from edgepost.convert.running import run_onnx
 from edgepost.frames import sample_frame
 from edgepost.layout.metadata import brief, properties_in
+from edgepost.runtimes.onnx_graph import operators
 from tests import toy_model
 from tests.convert import stock
 from tests.convert.results import PICTURE, assert_near, detect, files, highest

@@ -48,6 +48,16 @@ def test_an_exact_size_makes_a_static_engine(model, plans):
     assert plans.builds[1].input_shapes == {"images": (3, 3, *SIZE)}
 
 
+def test_an_extent_of_minus_one_is_dynamic(model, plans):
+    path = model(**DYNAMIC)
+    loaded = onnx.load(str(path))
+    for axis in loaded.graph.input[0].type.tensor_type.shape.dim:
+        axis.dim_value = axis.dim_value or -1
+    onnx.save(loaded, str(path))
+    assert_finds_the_squares(path, board="jetson", imgsz=SIZE, batch=3)
+    assert plans.builds[0].input_shapes == {"images": (3, 3, *SIZE)}
+
+
 def test_an_engine_is_built_again_only_for_what_changes_it(model, plans, monkeypatch):
     import tensorrt
 

@@ -58,19 +58,12 @@ def build_plan(model: Path, settings: Settings, gpu: Gpu) -> SerializedEngine:
         [loaded.SerializeToString(), repr(facts).encode()],
         lambda: _build(model, loaded, recipe),
     )
-    properties = {entry.key: entry.value for entry in loaded.metadata_props}
-    return SerializedEngine(
-        model, data, metadata_of(model, properties), scales, recipe.dla
-    )
+    metadata = metadata_of(model, onnx_graph.properties(loaded))
+    return SerializedEngine(model, data, metadata, scales, recipe.dla)
 
 
 def _input_shapes(model: Path, graph: Any, settings: Settings) -> tuple[Shape, Shape]:
-    weights = {tensor.name for tensor in graph.initializer}
-    shapes = [
-        [axis.dim_value or None for axis in tensor.type.tensor_type.shape.dim]
-        for tensor in graph.input
-        if tensor.name not in weights
-    ]
+    shapes = [*map(onnx_graph.shape_of, onnx_graph.fed_inputs(graph))]
     if len(shapes) != 1 or not onnx_graph.is_picture(shapes[0]):
         raise InputError(f"{model} takes {shapes}; {onnx_graph.EXPECTED_INPUT}")
     (shape,) = shapes
