@@ -23,6 +23,11 @@ class DeviceArray:
         }
 
 
+def loadable(model):
+    """The ONNX Runtime for Python 3.8 lacks the ConvInteger that the corpus uses."""
+    return sys.version_info >= (3, 9) or b"ConvInteger" not in model.read_bytes()
+
+
 def python(code, **environment):
     return subprocess.run(
         [sys.executable, "-c", code],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,9 @@ _INPUT_TYPES = {
     "tensor(uint8)": "uint8",
 }
 _LOG_ONLY_FATAL = 4  # errors reach the user as exceptions
+_UNSUPPORTED = re.compile(
+    "NOT_IMPLEMENTED|IR version|released onnx opset|not a registered"
+)
 
 
 def load(model: Path, settings: Settings, cleanup: ExitStack) -> list[OnnxRuntime]:
@@ -54,10 +58,7 @@ class OnnxRuntime(HostRuntime):
                 str(model), options, providers=["CPUExecutionProvider"]
             )
         except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise InputError(
-                f"{model} cannot be loaded as an ONNX model. Check that the file is "
-                f"whole. ONNX Runtime said: {error}"
-            ) from None
+            raise _unloadable(model, str(error)) from None
         self._read_input()
         outputs = self._session.get_outputs()
         self._output_names = [output.name for output in outputs]
@@ -102,3 +103,14 @@ class OnnxRuntime(HostRuntime):
         planar = shape[3] != 3
         self.input_form = InputForm(_INPUT_TYPES[inputs[0].type], planar)
         self.sizes = Sizes.fixed(*(shape[2:] if planar else shape[1:3]))
+
+
+def _unloadable(model: Path, said: str) -> InputError:
+    cause = "cannot be loaded as an ONNX model. Check that the file is whole"
+    if _UNSUPPORTED.search(said):
+        cause = (
+            f"needs an operator or a format that ONNX Runtime {onnxruntime.__version__}"
+            " lacks. Upgrade onnxruntime, or export the float model without plugins, "
+            "with an older opset"
+        )
+    return InputError(f"{model} {cause}. ONNX Runtime said: {said}")

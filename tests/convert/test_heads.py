@@ -19,6 +19,7 @@ from edgepost.runtimes.onnx_graph import operators
 from tests import toy_model
 from tests.convert import stock
 from tests.convert.results import PICTURE, assert_near, detect, files, highest
+from tests.helpers import loadable
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing was found")
 
@@ -226,6 +227,8 @@ def test_nms_in_the_graph(edgepost):
 @pytest.mark.parametrize("name", ["yolov5n", "yolov8n", "yolov8n-seg", "yolo26n"])
 def test_trained_models(edgepost, corpus, name):
     model, picture = corpus / f"models/{name}-stock.onnx", sample_frame().pixels
+    if not loadable(model):
+        pytest.skip("needs a newer ONNX Runtime")
     edgepost(f"convert {model} --to heads --output heads.onnx")
     expected, found = (detect(it, picture=picture)[1] for it in (model, "heads.onnx"))
     assert found.class_id.tolist() == expected.class_id.tolist() != []
