@@ -16,6 +16,7 @@ from edgepost.types import Array, Size
 
 PIXEL_FORMATS = ("bgr", "rgb", "nv12")
 
+_REVERSED = {"bgr": "rgb", "rgb": "bgr"}
 # By the number of channels, and whether red and blue change places.
 _CONVERSIONS = {
     (1, False): cv2.COLOR_GRAY2BGR,
@@ -28,8 +29,12 @@ _CONVERSIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Checked pixels: a NumPy array, or a device array with its `interface`."""
+    """Checked pixels: a NumPy array, or a device array with its `interface`.
 
+    They are the caller's `picture`, or a view of it that is quicker to read.
+    """
+
+    picture: Any
     pixels: Any
     pixel_format: str
     size: Size
@@ -53,9 +58,13 @@ class Frame:
         if dtype == np.uint8 and len(shape) in (2, 3) and all(shape):
             rows, width, channels = (*shape, 1)[:3]
             if pixel_format != "nv12" and channels in (1, 3, 4):
-                return cls(pixels, pixel_format, (rows, width), channels, interface)
+                view, size = pixels, (rows, width)
+                if channels == 3 and not interface and pixels.strides[2] < 0:
+                    view, pixel_format = pixels[..., ::-1], _REVERSED[pixel_format]
+                return cls(pixels, view, pixel_format, size, channels, interface)
             if pixel_format == "nv12" and (channels, rows % 3, width % 2) == (1, 0, 0):
-                return cls(pixels, pixel_format, (rows // 3 * 2, width), 3, interface)
+                size = rows // 3 * 2, width
+                return cls(pixels, pixels, pixel_format, size, 3, interface)
         raise _not_a_picture(f"{dtype} {list(shape)}", pixel_format)
 
     def swaps_for(self, colour_order: str) -> bool:
@@ -77,8 +86,7 @@ class Frame:
         height, width = letterbox.scaled_size
         step = self.size[0] // height
         is_odd_multiple = step % 2 and self.size == (height * step, width * step)
-        is_packed = self.channels == 3 and pixels.strides[1:] == (3, 1)
-        if step > 1 and is_odd_multiple and is_packed:
+        if step > 1 and is_odd_multiple and self.channels == 3:
             return _centres(pixels, step)
         return letterbox.scale(pixels)
 
@@ -96,13 +104,26 @@ class Frame:
         pixels: Array = self.pixels
         if self.pixel_format == "nv12":
             return cv2.cvtColor(pixels, cv2.COLOR_YUV2BGR_NV12)
-        return pixels
+        return pixels if self.channels == 1 else _packed(pixels)
 
 
 def sample_frame() -> Frame:
     """Returns the bundled picture, which has objects in it."""
     data = np.fromfile(SAMPLE_PICTURE, np.uint8)
     return Frame.of(cv2.imdecode(data, cv2.IMREAD_COLOR))
+
+
+def _packed(pixels: Array) -> Array:
+    """OpenCV would have NumPy copy a turned or strided view a pixel at a time."""
+    down, across, depth = pixels.strides
+    if (across, depth) == (pixels.shape[2], 1):
+        return pixels
+    if abs(down) < abs(across):
+        return cv2.transpose(_packed(pixels.swapaxes(0, 1)))
+    if across < 0:
+        return cv2.flip(_packed(pixels[:, ::-1]), 1)
+    planes: list[Array] = [*pixels.transpose(2, 0, 1)]
+    return cv2.merge(planes)
 
 
 def _centres(pixels: Array, step: int) -> Array:

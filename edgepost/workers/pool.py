@@ -73,7 +73,7 @@ class Pool:
             watch = Stopwatch(batch.milliseconds)
             batch.worker.load(batch, frame, letterbox, self.feed)
             watch.lap("preprocess")
-        batch.pictures.append(frame.pixels)
+        batch.pictures.append(frame.picture)
         batch.letterboxes.append(letterbox)
 
     def start(self, batch: Batch) -> Future[Batch]:

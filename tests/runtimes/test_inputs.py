@@ -23,6 +23,10 @@ VIEWS = [
     np.asfortranarray,
     lambda pixels: pixels[::-1],
     lambda pixels: pixels[..., ::-1],
+    lambda pixels: pixels[:, ::-1, ::-1],
+    lambda pixels: np.rot90(np.rot90(pixels).copy(), -1),
+    lambda pixels: pixels.transpose(2, 0, 1).copy().transpose(1, 2, 0),
+    lambda pixels: np.broadcast_to(pixels[:1], pixels.shape),
     lambda pixels: np.hstack([pixels, pixels])[:, : pixels.shape[1]],
     lambda pixels: np.dstack([pixels] * 3)[..., : pixels.shape[2]],
 ]
@@ -86,6 +90,15 @@ def test_1080p_is_scaled_as_opencv_scales_it(view, side):
     for feed in (Feed(), Feed(white=255)):
         buffer.fill(0, frame, box, feed)
         assert np.array_equal(buffer.tensor[0], plainly(frame, box, feed, PLANAR))
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("pixel_format", ["bgr", "rgb"])
+def test_a_view_reads_as_its_copy(view, pixel_format):
+    picture, box = view(noise(30, 50, 3)), Letterbox.fit((30, 50), SIZE)
+    frame, plain = (Frame.of(it, pixel_format) for it in (picture, picture.copy()))
+    assert frame.picture is picture
+    assert np.array_equal(frame.letterboxed(box, "rgb"), plain.letterboxed(box, "rgb"))
 
 
 def test_a_repeated_image_leaves_nothing_in_the_next_padding():
