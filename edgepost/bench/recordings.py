@@ -6,15 +6,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Sequence
 
+from edgepost.bench.files import read_some
 from edgepost.bench.report import Report
-from edgepost.bench.turns import MOST_FILES, more_than_a_cache, rounds
+from edgepost.bench.turns import more_than_a_cache, reached, rounds
 from edgepost.board import find_board
 from edgepost.errors import InputError
 from edgepost.layout.hints import Hints
 from edgepost.layout.tensors import TensorSpec
 from edgepost.letterbox import Letterbox
 from edgepost.postprocessor import CACHED_SIZES, Postprocessor
-from edgepost.sources.listing import list_recordings, spread
+from edgepost.sources.listing import list_recordings
 from edgepost.sources.recordings import Recording, read_recording
 from edgepost.timing import Tally
 from edgepost.types import Array
@@ -43,17 +44,23 @@ def time_recordings(
             return found, found.mask
 
         arguments = [*zip(frames, letterboxes * len(frames))]
-        detections = [len(call(*each)[0]) for each in arguments[: len(recordings)]]
-        for (times,) in rounds([(call, arguments)], seconds):
+        warm = reached(lambda each: call(*each), arguments, seconds / 5)
+        detections = [len(call(*each)[0]) for each in warm[: len(recordings)]]
+        for (times,) in rounds([(call, warm)], seconds):
             for time in times:
                 stages.add({"postprocess": time})
             calls += len(times)
-    return Report(first.model, profile, None, size, detections, calls, stages)
+    sizes = [box.input_size for (box,) in letterboxes[: len(detections)]]
+    return Report(first.model, profile, None, sizes, detections, calls, stages)
 
 
 def _of_one_model(sources: Sequence[Path]) -> list[Recording]:
-    paths = [entry.path for entry in spread(list_recordings(sources), MOST_FILES)]
-    recordings = [*map(read_recording, paths)]
+    contents = read_some(
+        list_recordings(sources),
+        read_recording,
+        lambda recording: sum(output.nbytes for output in recording.outputs),
+    )
+    paths, recordings = [*contents], [*contents.values()]
     for path, recording in zip(paths, recordings):
         if recording.model_key != recordings[0].model_key:
             raise InputError(

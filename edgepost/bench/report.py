@@ -26,7 +26,7 @@ class Report:
         model: Its file name, if known.
         board: The profile in use.
         runtime: What ran the model; None for recordings.
-        input_size: That of one of the files.
+        input_sizes: That of each file.
         detections: Their number in each file.
         calls: How many were timed.
         stages: Their times.
@@ -36,7 +36,7 @@ class Report:
     model: str | None
     board: Board
     runtime: str | None
-    input_size: Size
+    input_sizes: Sequence[Size]
     detections: Sequence[int]
     calls: int
     stages: Tally
@@ -49,7 +49,7 @@ class Report:
             "board": self.board.name,
             "backend": self.board.backend,
             "runtime": self.runtime,
-            "input_hw": self.input_size,
+            "input_hw": self.input_sizes[0],
             "files": len(self.detections),
             "median_detections": median_low(self.detections),
             "calls": self.calls,
@@ -63,12 +63,13 @@ class Report:
         }
 
     def lines(self) -> list[str]:
-        height, width = self.input_size
+        height, width = self.input_sizes[0]
+        others = " and other sizes" if len(set(self.input_sizes)) > 1 else ""
         place = f"Board {self.board.name}", f"{self.board.backend} backend"
         versions = (f"{name} {version}" for name, version in _versions().items())
         lines = [
-            f"{self.model or 'A model'} at {height}x{width}: {self.calls} call(s) on "
-            f"{len(self.detections)} file(s), with a median of "
+            f"{self.model or 'A model'} at {height}x{width}{others}: "
+            f"{self.calls} call(s) on {len(self.detections)} file(s), with a median of "
             f"{median_low(self.detections)} detection(s)",
             *self.stages.table(),
         ]

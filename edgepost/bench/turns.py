@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from itertools import count, cycle
+from itertools import count, cycle, islice
 from math import ceil
 from time import perf_counter
 from typing import Any, Callable, Iterable, Iterator, Sequence, Tuple, TypeVar
@@ -13,8 +13,6 @@ from edgepost.types import Array
 Item = TypeVar("Item")
 # A call, and its arguments for each frame.
 Turn = Tuple[Callable[..., Any], Sequence[Sequence[Any]]]
-
-MOST_FILES = 64
 
 _MORE_THAN_A_CACHE = 64 << 20
 _MOST_FRAMES = 256
@@ -54,6 +52,14 @@ def for_seconds(frames: Sequence[Item], seconds: float) -> Iterator[Item]:
         yield frame
         if perf_counter() >= end:
             return
+
+
+def reached(
+    call: Callable[[Item], object], frames: Sequence[Item], seconds: float
+) -> Sequence[Item]:
+    """Warms up on as many frames as there is time for, and returns those."""
+    once = islice(for_seconds(frames, seconds), len(frames))
+    return frames[: sum(1 for _ in map(call, once))]
 
 
 def more_than_a_cache(frames: Sequence[Sequence[Array]]) -> list[Sequence[Array]]:

@@ -106,8 +106,8 @@ def list_recordings(sources: Iterable[Path]) -> list[Entry]:
         if not paths:
             raise InputError(
                 f"{source} is not a recording (a .npz and .json pair) or a folder of "
-                "them; subfolders are not searched. To run a model on pictures, give "
-                "both: PICTURES --model FILE"
+                "them; subfolders are not searched. A model goes after --model, as "
+                "in: PICTURES --model FILE"
             )
         entries += map(Entry, paths, range(len(paths)))
     return entries

@@ -1,10 +1,13 @@
 import json
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from edgepost.bench import turns
+from edgepost.bench import files, turns
+from edgepost.masks import MaskLogits
+from edgepost.sources.listing import Entry
 from tests.recorded import named
 
 
@@ -57,7 +60,25 @@ def test_a_slow_model_gets_only_the_pictures_that_there_is_time_for(edgepost, ti
 
 def test_recordings_may_differ_in_size(edgepost):
     edgepost("record pictures --model toy.onnx --out takes")
-    assert report(edgepost, "takes")["files"] == 2
+    assert report(edgepost, "takes --seconds 1")["files"] == 2
+    assert " and other sizes: " in edgepost("bench takes --seconds 1").out
+
+
+def test_a_models_masks_are_built(edgepost, corpus, ticking, monkeypatch):
+    built = []
+    monkeypatch.setattr(MaskLogits, "stack", lambda logits: built.append(logits))
+    data = report(edgepost, f"--model {corpus}/models/yolov8n-seg-heads.onnx")
+    assert len(built) == data["calls"] + 1  # and the stream's one frame
+
+
+def test_slow_recordings_are_not_all_gone_through(edgepost, ticking):
+    assert report(edgepost, "--seconds 10")["calls"] == 4
+
+
+def test_the_first_files_are_spread_and_memory_is_bounded():
+    entries = [Entry(Path(str(number)), number) for number in range(6400)]
+    read = files.read_some(entries, lambda path: int(path.name), lambda _: 32 << 20)
+    assert [*read.values()] == [0, 3200, 1600, 4800]
 
 
 @pytest.mark.parametrize(
